@@ -1,0 +1,1 @@
+"""The foldsweep command: one thin module per subcommand."""

@@ -1,0 +1,1 @@
+"""Runs attempts on one device. Only `actor` and `cluster` need Ray."""

@@ -1,0 +1,93 @@
+"""The user's files, as planning sees them: where they are and what they hold."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import sqlite3
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+from orchestrator.contract import BadInput, fingerprint
+from orchestrator.store.places import cache_folder, is_remote, open_blobs
+
+# A file edited within one tick of a coarse clock would keep its stamp, so fresh ones are not remembered.
+SETTLED_NS = 2 * 10**9
+
+
+class LocalFiles:
+    """`contract.Files` for paths relative to `base`."""
+
+    def __init__(self, base: Path) -> None:
+        self.base = base
+        self.cache = cache_folder()
+        self._fetched: dict[str, Path] = {}
+
+    def resolve(self, place: str) -> Path:
+        return (self.base / Path(place.replace("\\", "/")).expanduser()).resolve()
+
+    def locate(self, place: str) -> Path:
+        if is_remote(place):
+            if place not in self._fetched:
+                self._fetched[place] = self._fetch(place.rstrip("/"))
+            return self._fetched[place]
+        path = self.resolve(place)
+        if not path.exists():
+            raise BadInput(f"there is no file or folder at {path}")
+        return path
+
+    def _fetch(self, url: str) -> Path:
+        from orchestrator.store.transfer import mirror
+
+        parent, _, name = url.rpartition("/")
+        if parent == "s3:/":
+            parent, name = url, ""
+        path = mirror(open_blobs(parent), name, self.cache / "fetched" / fingerprint(url))
+        if path is None:
+            raise BadInput(f"there is nothing at {url}")
+        return path
+
+    def digests(self, paths: Sequence[Path]) -> list[str]:
+        with closing(sqlite3.connect(self.cache / "digests.db", timeout=60)) as known:
+            known.execute("CREATE TABLE IF NOT EXISTS digests (path BLOB PRIMARY KEY, stamp, digest)")
+            found: dict[Path, str] = {}
+            stale: dict[Path, str | None] = {}
+            for path in paths:
+                status = path.stat()
+                stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+                query = "SELECT digest FROM digests WHERE path = ? AND stamp = ?"
+                if row := known.execute(query, (bytes(path), stamp)).fetchone():
+                    found[path] = row[0]
+                else:
+                    stale[path] = stamp if time.time_ns() - status.st_ctime_ns > SETTLED_NS else None
+            with ThreadPoolExecutor() as pool:
+                found.update(zip(stale, pool.map(_digest, stale), strict=True))
+            rows = [(bytes(path), stamp, found[path]) for path, stamp in stale.items() if stamp]
+            with known:
+                known.executemany("INSERT OR REPLACE INTO digests VALUES (?, ?, ?)", rows)
+        return [found[path] for path in paths]
+
+    def tree_digest(self, path: Path) -> str:
+        """A hash of a file, or of a folder's names and contents. Hidden files do not count."""
+        if path.is_file():
+            return self.digests([path])[0]
+        files = visible_files(path)
+        return fingerprint(dict(zip(files, self.digests(list(files.values())), strict=True)))
+
+
+def visible_files(folder: Path) -> dict[str, Path]:
+    """The files beneath `folder` by relative name, through linked folders too."""
+    found = {}
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith(".") and name != "__pycache__"]
+        for path in (Path(parent, name) for name in names if not name.startswith(".")):
+            found[path.relative_to(folder).as_posix()] = path
+    return found
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]

@@ -1,0 +1,1 @@
+"""The queue, placement and retry policy, and the driver loop that applies them."""

@@ -1,0 +1,1 @@
+"""The segmentation studies that ship with foldsweep."""

@@ -1,0 +1,1 @@
+"""Subcommands that the studies add to the command line by entry point."""
