@@ -1,0 +1,1 @@
+"""Datasets: their layouts, masks, splits and prepared arrays."""
