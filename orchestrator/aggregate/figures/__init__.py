@@ -1,0 +1,1 @@
+"""How each generic figure is drawn."""

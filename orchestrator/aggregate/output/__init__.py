@@ -1,0 +1,1 @@
+"""Sections to files: CSV, Markdown, LaTeX, HTML and the terminal."""

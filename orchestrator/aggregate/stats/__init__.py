@@ -1,0 +1,1 @@
+"""Statistics as plain functions over arrays and data frames."""
