@@ -1,0 +1,1 @@
+"""The endoscopy models, a file each. `workloads.architectures` knows them by name."""
