@@ -41,7 +41,7 @@ _BUILT_IN = (
     Architecture("resnet-unet", "ResNet+U-Net", "cnn", "resnet_unet:ResNetUNet", 32_522_265, 8.230, _RESNET),
     Architecture("convnext-upernet", "ConvNeXt+UPerNet", "cnn", "convnext_upernet:ConvNeXtUPerNet",
                  40_781_161, 16.707, _CONVNEXT),
-    Architecture("m2snet", "M2SNet", "cnn", "m2snet:M2SNet", 27_697_201, 13.495, _RES2NET),
+    Architecture("m2snet", "M2SNet", "cnn", "m2snet:M2SNet", 27_697_201, 13.491, _RES2NET),
     Architecture("dilated-segnet", "Dilated SegNet", "cnn", "dilated_segnet:DilatedSegNet",
                  18_111_985, 20.721, _RESNET),
     Architecture("pranet", "PraNet", "cnn", "pranet:PraNet",

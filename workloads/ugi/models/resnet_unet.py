@@ -24,5 +24,5 @@ class ResNetUNet(SegmentationModel):
 
     def forward(self, x: Tensor) -> Tensor:
         *skips, deepest = self.encoder(x)
-        x = self.head(self.decoder(deepest, skips))
-        return x
+        logits: Tensor = self.head(self.decoder(deepest, skips))
+        return logits

@@ -29,5 +29,5 @@ class UNet(SegmentationModel):
             x = stage(F.max_pool2d(x, 2))
         for enlarge, stage in zip(self.enlarge, self.expand, strict=True):
             x = stage(torch.cat([skips.pop(), enlarge(x)], 1))
-        x = self.head(x)
-        return x
+        logits: Tensor = self.head(x)
+        return logits
