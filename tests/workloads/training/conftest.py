@@ -1,0 +1,1 @@
+from tests.workloads.training.cells import bench  # noqa: F401

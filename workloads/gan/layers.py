@@ -1,0 +1,69 @@
+"""The one kind of layer that the generators and the discriminator are made of."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+RELU, LEAKY, LINEAR = 0.0, 0.2, 1.0  # an activation is its slope below zero
+EPS = 1e-5
+
+
+def initialised(conv: nn.Conv2d | nn.ConvTranspose2d) -> nn.Conv2d | nn.ConvTranspose2d:
+    assert conv.bias is not None
+    nn.init.normal_(conv.weight, std=0.02)
+    nn.init.zeros_(conv.bias)
+    return conv
+
+
+def down(inputs: int, outputs: int) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, 4, 2, 1)
+
+
+def up(inputs: int, outputs: int) -> nn.ConvTranspose2d:
+    return nn.ConvTranspose2d(inputs, outputs, 4, 2, 1)
+
+
+def reflect(x: Tensor, width: int) -> Tensor:
+    return functional.pad(x, (width,) * 4, "reflect") if width else x
+
+
+class Stage(nn.Module):
+    """Convolution, `joined` more channels beside it, instance norm, activation, reflection padding."""
+
+    def __init__(
+        self,
+        conv: nn.Conv2d | nn.ConvTranspose2d,
+        slope: float,
+        *,
+        norm: bool = True,
+        joined: int = 0,
+        pad: int = 0,
+    ) -> None:
+        super().__init__()
+        self.conv, self.slope, self.pad = initialised(conv), slope, pad
+        self.norm = nn.InstanceNorm2d(conv.out_channels + joined, EPS, affine=True) if norm else None
+        self.fused = False
+
+    def forward(self, x: Tensor, beside: Tensor | None = None) -> Tensor:
+        # The norm subtracts each channel's mean, and with it the convolution's bias.
+        x = self._without_bias(x) if self.fused else self.conv(x)
+        if beside is not None:
+            x = torch.cat([x, beside.to(x.dtype)], dim=1)
+        if self.fused:
+            from workloads.gan.fused_norm import norm_activate_pad
+
+            scale, shift = (self.norm.weight, self.norm.bias) if self.norm else (None, self.conv.bias)
+            return norm_activate_pad(x, scale, shift, self.slope, self.pad, EPS)
+        if self.norm is not None:
+            x = self.norm(x)
+        return reflect(x if self.slope == LINEAR else functional.leaky_relu(x, self.slope), self.pad)
+
+    def _without_bias(self, x: Tensor) -> Tensor:
+        conv = self.conv
+        if isinstance(conv, nn.Conv2d):
+            return functional.conv2d(x, conv.weight, None, conv.stride, conv.padding)
+        return functional.conv_transpose2d(
+            x, conv.weight, None, conv.stride, conv.padding, conv.output_padding
+        )

@@ -1,0 +1,54 @@
+"""What a train or transfer cell keeps of its test images."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import torch
+from numpy.typing import NDArray
+from PIL import Image, ImageColor
+from pyarrow import parquet
+
+from workloads.training.metrics import COUNTS
+from workloads.training.predictions import PREDICTIONS, save_predictions, unpack
+from workloads.training.scoring import Scorer, Scores
+
+SAMPLES = 4
+
+
+def write_scores(folder: Path, scorer: Scorer, scores: Scores) -> None:
+    ids = [scorer.data.ids[item] for item in scores.items]
+    groups = [scorer.data.groups[item] for item in scores.items]
+    parquet.write_table(pa.table({"item": ids, "group": groups, **scores.columns}), folder / "scores.parquet")
+    channels = ["background", *scores.classes]
+    counts = {
+        "item": [item for item in ids for _ in channels],
+        "class": channels * len(ids),
+        **dict(zip(COUNTS, scores.counts.reshape(-1, len(COUNTS)).T, strict=True)),
+    }
+    parquet.write_table(pa.table(counts), folder / "counts.parquet")
+    save_predictions(folder / PREDICTIONS, scores.items, scores.packed)
+    _write_samples(folder / "samples", scorer, scores)
+
+
+def _write_samples(folder: Path, scorer: Scorer, scores: Scores) -> None:
+    """Image, truth and prediction side by side. Every model shows the same, evenly spaced images."""
+    folder.mkdir(exist_ok=True)
+    for number, at in enumerate(np.unique(np.linspace(0, len(scores.items) - 1, SAMPLES, dtype=int)), 1):
+        item = scores.items[at]
+        image = scorer.data.images[item]
+        truth = scorer.truth(torch.tensor(scorer.data.masks[item][None]))[0, 1:].numpy() > 0.5
+        if scorer.any_lesion:
+            truth = truth.any(0, keepdims=True)
+        panels = [image, _tinted(image, truth), _tinted(image, unpack(scores.packed[at]))]
+        Image.fromarray(np.hstack(panels)).save(folder / f"{number}-image-truth-prediction.png")
+
+
+def _tinted(image: NDArray[np.uint8], masks: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    tinted = np.array(image)
+    for number, mask in enumerate(masks):
+        colour = ImageColor.getrgb(f"hsv({(120 + 137 * number) % 360}, 100%, 100%)")
+        tinted[mask] = tinted[mask] // 2 + np.array(colour) // 2
+    return tinted

@@ -1,0 +1,76 @@
+"""Train, search and transfer cells, for either study."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+import torch
+
+from orchestrator.contract import BadInput, Cell, Metrics, Run
+from workloads.data.prepared import Prepared, load_split
+from workloads.training.artifacts import write_scores
+from workloads.training.bank import Keys
+from workloads.training.declaration import Study
+from workloads.training.loop import Loop, Merit
+from workloads.training.precision import settle_precision
+from workloads.training.recipe import Recipe
+from workloads.training.saved import load_predictor, load_seen, save_network
+from workloads.training.scoring import Scorer
+
+MakeRecipe = Callable[[Cell, Run, Prepared, Keys], Recipe]
+
+
+def train(study: Study, make_recipe: MakeRecipe, cell: Cell, run: Run) -> Metrics:
+    data, split = Prepared(run.inputs["data"]), load_split(run.inputs["split"], cell.fold)
+    torch.backends.cudnn.benchmark = True
+    recipe = make_recipe(cell, run, data, split.train)
+    network, validates = recipe.network, study.validates(cell)
+    run.note(n_train=len(split.train), n_val=len(split.val), n_test=len(split.test))
+    watched = Scorer(network, data, split.val if validates else split.test)
+    merit = None
+    if study.selects_by_primary_metric:
+        merit = _merit(cell.primary_metric or study.primary_metric, study.lower_is_better)
+    loop = Loop(recipe, run, watched, "val" if validates else "test", merit)
+    loop.train()
+    seconds = {"train_seconds": loop.seconds}
+    if cell.kind == "search":
+        return watched.score(loop.beat).averages() | seconds
+
+    tested = Scorer(network, data, split.test) if validates else watched
+    scores = tested.score(loop.beat, keep_predictions=True)
+    write_scores(run.artifacts, tested, scores)
+    save_network(network, run.artifacts, (data.pixel_hashes[item] for item in (*split.train, *split.val)))
+    return scores.averages() | seconds
+
+
+def _merit(name: str, lower_is_better: Sequence[str]) -> Merit:
+    def merit(scores: Mapping[str, float]) -> float:
+        if name not in scores:
+            raise BadInput(
+                f"primary_metric '{name}' applies to no validation image, so it cannot pick a checkpoint. "
+                "Choose another, such as iou, or another split_seed."
+            )
+        return -scores[name] if name in lower_is_better else scores[name]
+
+    return merit
+
+
+def transfer(cell: Cell, run: Run) -> Metrics:
+    assert run.upstream is not None
+    data, seen = Prepared(run.inputs["data"]), load_seen(run.upstream)
+    offered = (
+        load_split(run.inputs["split"], cell.fold).test if "split" in run.inputs else np.arange(len(data))
+    )
+    items = offered[[data.pixel_hashes[item] not in seen for item in offered]]
+    if not len(items):
+        raise BadInput(
+            f"the model was trained on all {len(offered)} images of '{cell.eval_dataset}' to be scored"
+        )
+    network = load_predictor(run.upstream, run.device)
+    network.precision = settle_precision(cell.params["precision"], run)
+    scorer = Scorer(network, data, items, any_lesion=True)
+    scores = scorer.score(lambda done: run.progress(done, len(items)), keep_predictions=True)
+    write_scores(run.artifacts, scorer, scores)
+    run.note(n_test=len(items))
+    return scores.averages() | {"left_out": float(len(offered) - len(items))}
