@@ -1,5 +1,6 @@
 """Counts operations as the papers do: with fvcore, where a multiply-add is one FLOP."""
 
+import warnings
 from math import prod
 from typing import Any
 
@@ -15,9 +16,10 @@ def count_gflops(model: nn.Module, image: Tensor, *, as_published: bool = True) 
     M2SNet's box filters are counted in their published dense form, which its trade-off score in the
     study rests on, unless `as_published` is False.
     """
-    from fvcore.nn import FlopCountAnalysis
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # it still uses TorchScript
+        from fvcore.nn import FlopCountAnalysis
 
-    boxes = [module for module in model.modules() if isinstance(module, BoxFilter)]
+    boxes = box_filters(model)
     analysis = FlopCountAnalysis(model, image).set_op_handle("aten::scaled_dot_product_attention", _attention)
     analysis.unsupported_ops_warnings(False).uncalled_modules_warnings(False).tracer_warnings("none")
     try:
@@ -28,6 +30,10 @@ def count_gflops(model: nn.Module, image: Tensor, *, as_published: bool = True) 
     finally:
         for box in boxes:
             box.dense = False
+
+
+def box_filters(model: nn.Module) -> list[BoxFilter]:
+    return [module for module in model.modules() if isinstance(module, BoxFilter)]
 
 
 def _attention(inputs: list[Any], outputs: list[Any]) -> int:
