@@ -199,6 +199,7 @@ class Workload:
     metrics: Sequence[str] = ()  # valid primary metrics; empty: any
     lower_is_better: Sequence[str] = ()
     selects_by_primary_metric = False  # True: the primary metric changes the result
+    transfer_params: Sequence[str] = ()  # parameters that only `transfer` reads, so they retrain nothing
     extra_metrics: Sequence[str] = ()  # what `score` knows, besides `module:function`
     preload: Sequence[str] = ()  # modules imported once per device; they must not touch CUDA
     report: str | None = None  # `module:function` that gives this workload's report sections

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import sqlite3
 import time
@@ -12,7 +11,9 @@ from contextlib import closing
 from pathlib import Path
 
 from orchestrator.contract import BadInput, fingerprint
-from orchestrator.store.places import cache_folder, is_remote, open_blobs
+from orchestrator.store.checkpoints import checksum_file
+from orchestrator.store.places import cache_folder, is_remote
+from orchestrator.store.transfer import fetch
 
 # A file edited within one tick of a coarse clock would keep its stamp, so fresh ones are not remembered.
 SETTLED_NS = 2 * 10**9
@@ -32,22 +33,11 @@ class LocalFiles:
     def locate(self, place: str) -> Path:
         if is_remote(place):
             if place not in self._fetched:
-                self._fetched[place] = self._fetch(place.rstrip("/"))
+                self._fetched[place] = fetch(place)
             return self._fetched[place]
         path = self.resolve(place)
         if not path.exists():
             raise BadInput(f"there is no file or folder at {path}")
-        return path
-
-    def _fetch(self, url: str) -> Path:
-        from orchestrator.store.transfer import mirror
-
-        parent, _, name = url.rpartition("/")
-        if parent == "s3:/":
-            parent, name = url, ""
-        path = mirror(open_blobs(parent), name, self.cache / "fetched" / fingerprint(url))
-        if path is None:
-            raise BadInput(f"there is nothing at {url}")
         return path
 
     def digests(self, paths: Sequence[Path]) -> list[str]:
@@ -64,7 +54,7 @@ class LocalFiles:
                 else:
                     stale[path] = stamp if time.time_ns() - status.st_ctime_ns > SETTLED_NS else None
             with ThreadPoolExecutor() as pool:
-                found.update(zip(stale, pool.map(_digest, stale), strict=True))
+                found.update(zip(stale, pool.map(checksum_file, stale), strict=True))
             rows = [(bytes(path), stamp, found[path]) for path, stamp in stale.items() if stamp]
             with known:
                 known.executemany("INSERT OR REPLACE INTO digests VALUES (?, ?, ?)", rows)
@@ -86,8 +76,3 @@ def visible_files(folder: Path) -> dict[str, Path]:
         for path in (Path(parent, name) for name in names if not name.startswith(".")):
             found[path.relative_to(folder).as_posix()] = path
     return found
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]

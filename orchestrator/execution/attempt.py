@@ -1,0 +1,122 @@
+"""One attempt at a cell, from its seed to its result, in the calling process."""
+
+from __future__ import annotations
+
+import errno
+import os
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from threading import Event
+
+import torch
+
+from orchestrator.contract import BadInput, Cell, Metrics, Run, Unavailable, Workload, load_object
+from orchestrator.execution.job import IN_CELL, Job
+from orchestrator.execution.live_run import LiveRun, Stopped, Tell, as_metrics
+from orchestrator.execution.saver import Superseded
+from orchestrator.execution.state import seed_generators
+from orchestrator.store.blobs import Blobs, StoreError, encode
+from orchestrator.store.checkpoints import drop_checkpoints
+from orchestrator.store.ledger import is_superseded, write_record
+from orchestrator.store.places import open_blobs
+from orchestrator.store.records import AttemptId, Ending
+from orchestrator.store.transfer import files_beneath, upload_files
+
+COMMIT_PATIENCE_SECONDS = 600  # a finished cell waits this long for a failing store
+_GPU_MEMORY = ("CUDA out of memory", "CUDA error: out of memory", "_ALLOC_FAILED", "CUDA_ERROR_OUT_OF_MEMORY")
+_HOST_MEMORY = ("DefaultCPUAllocator: can't allocate memory", "DefaultCPUAllocator: not enough memory")
+
+
+def perform(
+    job: Job, attempt: AttemptId, device: str, scratch: Path, stop: Event, tell: Tell
+) -> tuple[Ending, str]:
+    """Run the cell and commit its result. Gives how it ended, and the error in one line."""
+    run = None
+    try:
+        blobs = open_blobs(job.store)
+        run = LiveRun(job, attempt, blobs, device, scratch, stop, tell)
+        function = _prepare_process(job, run)
+        seed_generators(job.cell)
+        metrics = as_metrics(function(job.cell, run), f"what {job.workload} returns")
+        run.saver.wait()
+        _commit_patiently(blobs, job, attempt, run, metrics)
+    except (Stopped, Superseded):
+        return "stopped", ""
+    except (Exception, SystemExit) as error:
+        with suppress(OSError):  # the log may be on the disk that is full
+            traceback.print_exc()
+        return _cause(error), f"{type(error).__name__}: {error}".strip().split("\n")[0][:500]
+    finally:
+        if run:
+            with suppress(Superseded):
+                run.saver.wait()
+            run.report(at_once=True)
+    return "done", ""
+
+
+def _prepare_process(job: Job, run: LiveRun) -> Callable[[Cell, Run], Metrics]:
+    os.environ[IN_CELL] = "1"
+    torch.set_num_threads(job.threads)
+    if job.threads > 1:
+        from threadpoolctl import threadpool_limits
+
+        threadpool_limits(job.threads)
+    if folder := run.inputs.get("code") or job.code_folder:
+        sys.path.insert(0, str(folder))
+        sys.dont_write_bytecode = True  # a cached file is trusted on size and whole seconds alone
+        os.chdir(folder)
+    target = load_object(job.workload)
+    if isinstance(target, type):
+        target = target()
+    if isinstance(target, Workload):
+        target = getattr(target, "train" if job.cell.kind == "search" else job.cell.kind)
+    function: Callable[[Cell, Run], Metrics] = target
+    return function
+
+
+def _commit_patiently(blobs: Blobs, job: Job, attempt: AttemptId, run: LiveRun, metrics: Metrics) -> None:
+    deadline = time.monotonic() + COMMIT_PATIENCE_SECONDS
+    while True:
+        try:
+            return _commit(blobs, job, attempt, run, metrics)
+        except StoreError:
+            if run.stopping or time.monotonic() > deadline:
+                raise
+            run.report()
+            time.sleep(1)
+
+
+def _commit(blobs: Blobs, job: Job, attempt: AttemptId, run: LiveRun, metrics: Metrics) -> None:
+    artifacts = upload_files(blobs, f"{attempt.folder}/artifacts", files_beneath(run.artifacts))
+    blobs.put(f"{attempt.folder}/curves.json", encode([asdict(point) for point in run.points]))
+    if is_superseded(blobs, attempt):
+        raise Superseded
+    result = {
+        "time": time.time(),
+        "attempt": attempt.number,
+        "metrics": metrics,
+        "notes": run.notes,
+        "artifacts": artifacts,
+        "upstream": job.upstream.attempt.result if job.upstream else None,
+    }
+    write_record(blobs, attempt.result, result)  # if another result is there, it stands
+    if attempt.number > 1 or run.saver.saved:
+        with suppress(StoreError):  # `clean` finds what is left
+            drop_checkpoints(blobs, attempt)
+
+
+def _cause(error: BaseException) -> Ending:
+    text = str(error)
+    if isinstance(error, torch.OutOfMemoryError) or any(sign in text for sign in _GPU_MEMORY):
+        return "gpu_memory"
+    if isinstance(error, MemoryError) or any(sign in text for sign in _HOST_MEMORY):
+        return "host_memory"
+    full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or os.strerror(errno.ENOSPC) in text
+    if isinstance(error, StoreError) or full:
+        return "store"
+    return "bad_input" if isinstance(error, BadInput | Unavailable) else "error"

@@ -1,0 +1,88 @@
+"""Finds the user's own source files without running them, to hash them and to ship them."""
+
+from __future__ import annotations
+
+import ast
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from hashlib import sha256
+from importlib.util import find_spec
+from pathlib import Path
+
+from orchestrator.contract import BadInput, Builder, Input, fingerprint
+
+
+def module_file(folder: Path, module: str) -> Path | None:
+    base = folder.joinpath(*module.split("."))
+    return next((path for path in (base / "__init__.py", Path(f"{base}.py")) if path.is_file()), None)
+
+
+def parse(file: Path) -> ast.Module:
+    try:
+        return ast.parse(file.read_bytes(), str(file))
+    except SyntaxError as error:
+        raise BadInput(f"{file}, line {error.lineno}: {error.msg}") from None
+
+
+def source_root(folder: Path, module: str) -> Path | None:
+    """The folder from which `module` is imported, if it is the user's own and not an installed package."""
+    if module_file(folder, module):
+        return folder
+    top = module.partition(".")[0]
+    spec = find_spec(top) if top.isidentifier() else None
+    if spec is None or spec.origin is None or "site-packages" in spec.origin:
+        return None
+    return Path(spec.origin).parents[1 if spec.submodule_search_locations else 0]
+
+
+def own_sources(folder: Path, references: Iterable[str]) -> dict[str, Path]:
+    """The files that `module:name` references need: their modules, and what those import beside them."""
+    found: dict[str, Path] = {}
+    modules = (reference.partition(":")[0] for reference in references if ":" in reference)
+    waiting = [(root, module) for module in modules if (root := source_root(folder, module))]
+    while waiting:
+        root, module = waiting.pop()
+        if package := module.rpartition(".")[0]:
+            waiting.append((root, package))
+        file = module_file(root, module)
+        if file and (name := file.relative_to(root).as_posix()) not in found:
+            found[name] = file
+            waiting += [(root, imported) for imported in _imports(file, name.split("/")[:-1])]
+    return dict(sorted(found.items()))
+
+
+def package_sources(reference: str) -> dict[str, Path]:
+    """Every source file of the installed package that `reference` is in."""
+    spec = find_spec(reference.partition(":")[0].partition(".")[0])
+    if spec is None or spec.origin is None:
+        return {}
+    if not spec.submodule_search_locations:
+        return {spec.name: Path(spec.origin)}
+    root = Path(spec.origin).parent
+    return {path.relative_to(root).as_posix(): path for path in root.rglob("*.py")}
+
+
+def source_hash(files: Mapping[str, Path]) -> str:
+    """Line endings do not count, since git changes them between machines."""
+    contents = {name: path.read_bytes().replace(b"\r\n", b"\n") for name, path in files.items()}
+    return fingerprint({name: sha256(content).hexdigest() for name, content in contents.items()})
+
+
+def copy_input(key: str, label: str, files: Mapping[str, Path]) -> Input:
+    def build(folder: Path, builder: Builder) -> None:
+        for done, (name, path) in enumerate(files.items()):
+            builder.progress(done, len(files))
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, folder / name)
+
+    return Input(key, label, build, sum(path.stat().st_size for path in files.values()))
+
+
+def _imports(file: Path, package: list[str]) -> Iterator[str]:
+    for node in ast.walk(parse(file)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            start = package[: len(package) - node.level + 1] if node.level else []
+            parts = [*start, *filter(None, [node.module])]
+            yield from (".".join([*parts, alias.name]) for alias in node.names)

@@ -1,0 +1,80 @@
+"""What cells really took: memory by kind, and speed by how many shared the device."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from statistics import median
+
+from orchestrator.contract import Cell, fingerprint
+from orchestrator.store.blobs import Blobs, encode, get_json
+
+KEY = "measurements.json"
+MOST_AT_ONCE = 16
+WORTHWHILE = 0.95  # a smaller crowd that gives this share of the best throughput is preferred
+MEMORY_SECONDS = 600  # older speed samples fade beyond this much evidence
+DEFAULT_SPEED = 1e13  # work a second; it only orders unlike cells until one has been timed
+
+
+@dataclass(frozen=True)
+class Kind:
+    """Three ever narrower sets of cells that cost alike."""
+
+    workload: str
+    model: str  # and its parameters: these run at one speed for each unit of work
+    data: str  # and its dataset: these need the same memory
+
+    @staticmethod
+    def of(cell: Cell, data_content: str) -> Kind:
+        # Rates and weights are the usual axes of a grid, and change no cost.
+        shape = {name: value for name, value in cell.params.items() if not isinstance(value, float)}
+        workload = f"{cell.workload} {cell.kind}"
+        model = f"{workload} {cell.architecture} {fingerprint([shape, cell.extra_metric])}"
+        return Kind(workload, model, f"{model} {cell.eval_dataset} {data_content}")
+
+
+@dataclass
+class Measurements:
+    memory: dict[str, list[int]] = field(default_factory=dict)  # peak host and GPU bytes, by kind
+    speed: dict[str, dict[str, dict[str, list[float]]]] = field(default_factory=dict)
+    """Work done and seconds taken, by kind, device name and the number of cells on the device."""
+
+    @staticmethod
+    def load(blobs: Blobs) -> Measurements:
+        return Measurements(**(get_json(blobs, KEY) or {}))
+
+    def save(self, blobs: Blobs) -> None:
+        blobs.put(KEY, encode(asdict(self)))
+
+    def record_memory(self, kind: Kind, host: int, gpu: int) -> None:
+        for key in (kind.data, kind.model):
+            before = self.memory.get(key, [0, 0])
+            self.memory[key] = [max(before[0], host), max(before[1], gpu)]
+
+    def record_speed(self, kind: Kind, device: str, crowd: int, work: float, seconds: float) -> None:
+        for key in (kind.model, kind.workload):
+            levels = self.speed.setdefault(key, {}).setdefault(device, {})
+            old_work, old_seconds = levels.get(str(crowd), (0, 0))
+            fade = min(1, MEMORY_SECONDS / old_seconds) if old_seconds else 1
+            levels[str(crowd)] = [old_work * fade + work, old_seconds * fade + seconds]
+
+    def speeds(self, key: str, device: str) -> dict[int, float]:
+        """One cell's work a second, by crowd."""
+        levels = self.speed.get(key, {}).get(device, {})
+        return {int(crowd): work / seconds for crowd, (work, seconds) in levels.items() if work and seconds}
+
+    def best_crowd(self, kind: Kind, device: str) -> int:
+        """How many such cells to run at once on a GPU. It doubles for as long as that has paid."""
+        speeds = self.speeds(kind.model, device) or self.speeds(kind.workload, device)
+        if not speeds:
+            return 1
+        enough = WORTHWHILE * max(crowd * speed for crowd, speed in speeds.items())
+        best = min(crowd for crowd, speed in speeds.items() if crowd * speed >= enough)
+        return min(2 * best, MOST_AT_ONCE) if best == max(speeds) else best
+
+    def speed_at(self, kind: Kind, device: str, crowd: int) -> float:
+        speeds = self.speeds(kind.model, device) or self.speeds(kind.workload, device)
+        if not speeds:
+            elsewhere = [self.speed_at(kind, other, crowd) for other in self.speed.get(kind.workload, ())]
+            return median(elsewhere) if elsewhere else DEFAULT_SPEED
+        nearest = min(speeds, key=lambda level: abs(level - crowd))
+        return speeds[nearest] * (nearest / crowd) ** 0.5  # between free sharing and none

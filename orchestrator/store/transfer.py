@@ -1,0 +1,116 @@
+"""Moves whole folders between this machine and a store."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import socket
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import psutil
+from filelock import FileLock
+
+from orchestrator.contract import BadInput, fingerprint
+from orchestrator.store.blobs import Blobs, StoreError
+from orchestrator.store.places import cache_folder
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def concurrently(action: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    with ThreadPoolExecutor(16) as pool:
+        return list(pool.map(action, items))
+
+
+def machine_lock(*subject: str) -> FileLock:
+    """Keeps other processes on this machine from doing the same work."""
+    return FileLock(cache_folder() / "locks" / fingerprint(subject))
+
+
+def files_beneath(folder: Path) -> dict[str, Path]:
+    return {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
+
+
+def upload_files(blobs: Blobs, prefix: str, files: Mapping[str, Path]) -> dict[str, int]:
+    """Upload each file beneath `prefix`, and give their sizes."""
+    concurrently(lambda name: blobs.upload(f"{prefix}/{name}", files[name]), files)
+    return {name: path.stat().st_size for name, path in files.items()}
+
+
+def local_copy(blobs: Blobs, prefix: str, names: Iterable[str]) -> Path:
+    """A folder with the named files of `prefix`, which never change. Each is fetched once per machine."""
+    if blobs.folder:
+        return blobs.folder / prefix
+    folder = cache_folder() / "copies" / fingerprint([blobs.place, prefix])
+    folder.mkdir(parents=True, exist_ok=True)
+    with machine_lock(str(folder)):
+        _download(blobs, {f"{prefix}/{n}": folder / _inside(n) for n in names if not (folder / n).exists()})
+    return folder
+
+
+def fetch(url: str) -> Path:
+    """A local copy of a user's object or prefix. It is fetched again when any of it has changed."""
+    from orchestrator.store.s3 import S3Blobs
+
+    bucket, _, key = url.removeprefix("s3://").strip("/").partition("/")
+    blobs = S3Blobs(f"s3://{bucket}")
+    name = Path(key or bucket).name
+    if versions := blobs.versions(key):
+        wanted = {f"{key}/{part}".lstrip("/"): Path(name, _inside(part)) for part in versions}
+        stamp = fingerprint(versions)
+    elif key and (version := blobs.version(key)):
+        wanted, stamp = {key: _inside(name)}, fingerprint(version)
+    else:
+        raise BadInput(f"there is nothing at {url}")
+    folder = cache_folder() / "copies" / fingerprint([url, stamp])
+    with machine_lock(str(folder)):
+        _download(blobs, {k: folder / path for k, path in wanted.items() if not (folder / path).exists()})
+    return folder / name
+
+
+@contextmanager
+def scratch_folder(blobs: Blobs) -> Iterator[Path]:
+    """A temporary folder, named so that `drop_abandoned_scratch` can tell when its owner has died."""
+    try:
+        blobs.scratch.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(dir=blobs.scratch, prefix=f"{machine_id()}-{os.getpid()}-"))
+    except OSError as error:
+        raise StoreError(f"cannot write in {blobs.scratch}: {error}") from error
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def drop_abandoned_scratch(blobs: Blobs) -> None:
+    for folder in blobs.scratch.glob(f"{machine_id()}-*"):
+        if not psutil.pid_exists(int(folder.name.split("-")[1])):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def machine_id() -> str:
+    """Equal for two processes only if they can see each other's process ids."""
+    namespace = Path("/proc/self/ns/pid")
+    return fingerprint([socket.gethostname(), str(namespace.readlink()) if namespace.is_symlink() else ""])
+
+
+def _inside(name: str) -> Path:
+    path = Path(name)
+    if path.is_absolute() or ".." in path.parts:
+        raise BadInput(f"the stored name '{name}' points outside its folder")
+    return path
+
+
+def _download(blobs: Blobs, targets: Mapping[str, Path]) -> None:
+    # boto3 downloads under a temporary name, so a file that exists is whole.
+    for key, found in zip(
+        targets, concurrently(lambda k: blobs.download(k, targets[k]), targets), strict=True
+    ):
+        if not found:
+            raise FileNotFoundError(f"{blobs.place}/{key} is missing")
