@@ -1,0 +1,1 @@
+"""The five models built on Mamba's selective scan."""
