@@ -30,11 +30,8 @@ class BuiltIn:
     source: str
     terms: str
 
-    def how_to_get(self, name: str) -> str:
-        return (
-            f"dataset '{name}' has no path yet. Get it from {self.source}. Terms: {self.terms}. "
-            f"Then set `{name}: PATH` under `datasets:`."
-        )
+    def where_to_get(self) -> str:
+        return f"Get it from {self.source}. Terms: {self.terms}."
 
 
 _KVASIR_TERMS = "research and education only; cite Jha et al., MMM 2020"

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
-from workloads.data.images import open_picture, to_rgb
+from workloads.data.images import channels_of, grey_or_rgb, open_picture, pixel_hash
 from workloads.data.layouts.labelme import read_annotation
 from workloads.data.masks import Look, MaskPixels, read_mask
 from workloads.data.options import Options, label_key
@@ -21,18 +21,27 @@ from workloads.data.shapes import draw_shape, embedded_picture
 
 Plane = NDArray[np.bool_]
 BORDER_LEVEL = 24  # no channel of a black border is brighter
-_EMPTY = np.zeros((0, 0, 3), np.uint8)
 
 
 @dataclass
 class Decoded:
-    pixels: NDArray[np.uint8] = field(default_factory=_EMPTY.copy)
+    id: str
+    channels: NDArray[np.uint8] = field(default_factory=lambda: np.zeros((1, 0, 0), np.uint8))
     pixel_hash: str = ""
     planes: dict[int, Plane] = field(default_factory=dict)  # by class; absent classes are left out
     overlaps: bool = False
     marked: set[str] = field(default_factory=set)  # the labels that mark any pixel
     looks: list[Look] = field(default_factory=list)
     problems: list[Finding] = field(default_factory=list)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Height and width."""
+        return self.channels.shape[1], self.channels.shape[2]
+
+    def picture(self) -> Image.Image:
+        bands = [Image.fromarray(plane) for plane in self.channels]
+        return Image.merge("RGB", bands) if len(bands) == 3 else bands[0]
 
     def paint(self, lesion: int | None, region: Plane, overlapping: bool) -> None:
         """A later region covers earlier ones, unless classes may overlap. None paints background."""
@@ -46,23 +55,21 @@ class Decoded:
 
     def lesion(self) -> Plane:
         """Any class."""
-        planes = list(self.planes.values()) or [np.zeros(self.pixels.shape[:2], bool)]
+        planes = list(self.planes.values()) or [np.zeros(self.size, bool)]
         return planes[0] if len(planes) == 1 else np.asarray(np.logical_or.reduce(planes))
 
 
 def decode(sample: Sample, options: Options, scheme: Scheme, *, look: bool) -> Decoded:
     """Every file is tried, so that `problems` names all the wrong ones."""
-    decoded = Decoded()
+    decoded = Decoded(sample.id)
     try:
         annotation = read_annotation(sample.annotation) if sample.annotation else None
         if annotation and sample.image == sample.annotation:
             picture = embedded_picture(sample.image, annotation["imageData"], exif=options.exif)
         else:
             picture = open_picture(sample.image, exif=options.exif)
-        decoded.pixels = np.asarray(to_rgb(picture))
-        digest = sha256(repr(picture.size).encode())
-        digest.update(decoded.pixels.data)
-        decoded.pixel_hash = digest.hexdigest()[:32]
+        decoded.channels = channels_of(grey_or_rgb(picture))
+        decoded.pixel_hash = pixel_hash(decoded.channels)
         if annotation and sample.annotation:
             _draw(sample.annotation, annotation, picture.size, scheme, decoded)
     except BadFile as error:
@@ -75,7 +82,7 @@ def decode(sample: Sample, options: Options, scheme: Scheme, *, look: bool) -> D
             )
             decoded.looks += [mask.look()] if look else []
             if decoded.pixel_hash:
-                _check_size(path, mask.codes.shape[::-1], decoded.pixels.shape[1::-1], "mask")
+                _check_size(path, mask.codes.shape[::-1], decoded.size[::-1], "mask")
                 for lesion, region in _regions(mask, label_key(label), options, scheme, decoded.marked):
                     decoded.paint(lesion, region, scheme.overlapping)
         except BadFile as error:
@@ -129,13 +136,13 @@ def _check_size(path: Path, size: tuple[Any, ...], image: tuple[int, ...], what:
 
 def _crop(sample: Sample, decoded: Decoded) -> None:
     """Keep the widest band of lit columns, then of lit rows. Text on the border lights too few to count."""
-    lit = decoded.pixels.max(axis=2) > BORDER_LEVEL
+    lit = decoded.channels.max(axis=0) > BORDER_LEVEL
     columns = _longest_run(lit.mean(axis=0))
     rows = _longest_run(lit[:, columns].mean(axis=1))
     lesion = decoded.lesion()
     if 2 * np.count_nonzero(lesion[rows, columns]) < np.count_nonzero(lesion):
         decoded.problems.append(Finding(sample.image, "`crop_borders` would cut off most of its mask"))
-    decoded.pixels = decoded.pixels[rows, columns]
+    decoded.channels = decoded.channels[:, rows, columns]
     decoded.planes = {index: plane[rows, columns] for index, plane in decoded.planes.items()}
 
 

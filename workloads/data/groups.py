@@ -21,8 +21,8 @@ _AUGMENTED = re.compile(
 )
 
 
-def thumbnail(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    grey = Image.fromarray(pixels).convert("L")
+def thumbnail(picture: Image.Image) -> NDArray[np.uint8]:
+    grey = picture.convert("L")
     return np.asarray(grey.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BOX)).ravel()
 
 
@@ -67,7 +67,7 @@ def group_names(dataset: ImageDataset, hashes: Sequence[str], similar: Iterable[
         first = min(heads)
         for head in heads:
             leaders[head] = first
-    declared = defaultdict(set)
+    declared: dict[int, set[str]] = defaultdict(set)
     for index, sample in enumerate(samples):
         declared[leader(index)].update(sample.groups)
     names = {head: min(keys, key=natural, default=samples[head].id) for head, keys in declared.items()}

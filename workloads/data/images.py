@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import io
 import struct
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,18 +29,41 @@ _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, IndexError, KeyError, Typ
 
 def read_image(path: Path) -> Image.Image:
     """Raises BadInput for a file that is not a whole picture."""
-    return to_rgb(open_picture(path))
+    return grey_or_rgb(open_picture(path)).convert("RGB")
 
 
 def resize_image(image: Image.Image, size: int, style: Style) -> NDArray[np.uint8]:
     """(size, size, 3), exactly as preparing makes it."""
-    return resize_smooth(np.array(image), size, FILTERS[style])
+    return resize_channels(channels_of(image), size, style)
+
+
+def channels_of(picture: Image.Image) -> NDArray[np.uint8]:
+    """(1, H, W) of a grey picture, which saves two thirds of the work, or (3, H, W)."""
+    bands = picture.getbands()
+    channels = np.empty((len(bands), picture.height * picture.width), np.uint8)
+    for plane, band in zip(channels, bands, strict=True):
+        plane[:] = np.frombuffer(picture.tobytes("raw", band), np.uint8)
+    return channels.reshape(len(bands), picture.height, picture.width)
+
+
+def resize_channels(channels: NDArray[np.uint8], size: int, style: Style) -> NDArray[np.uint8]:
+    resized = resize_smooth(channels, size, FILTERS[style])
+    return np.stack([resized[band % len(resized)] for band in range(3)], axis=-1)
+
+
+def pixel_hash(channels: NDArray[np.uint8]) -> str:
+    """Equal for equal pixels, whether stored as grey or as colour.
+
+    SHA-256 of everything would cost half as much as decoding, so it covers some rows and a CRC covers all.
+    """
+    digests = [f"{crc32(plane.data)} {sha256(plane[::16].tobytes()).hexdigest()}" for plane in channels]
+    return sha256(f"{channels.shape[1:]} {digests * (3 // len(digests))}".encode()).hexdigest()[:32]
 
 
 def open_picture(
     path: Path, content: bytes | None = None, *, exif: bool = True, grey: bool = False
 ) -> Image.Image:
-    """The decoded picture in its own mode. `content` stands in for the file's; `grey` skips a JPEG's colour."""
+    """Decoded, in its own mode. `content` stands in for the file's; `grey` skips a JPEG's colour."""
     try:
         content = path.read_bytes() if content is None else content
         if content.startswith(b"version https://git-lfs"):
@@ -57,11 +82,11 @@ def open_picture(
     return picture
 
 
-def to_rgb(picture: Image.Image) -> Image.Image:
+def grey_or_rgb(picture: Image.Image) -> Image.Image:
     if picture.mode[0] in "IF":
         picture = Image.fromarray(_eight_bit(np.asarray(picture)))
     picture.info.pop("transparency", None)
-    return picture if picture.mode == "RGB" else picture.convert("RGB")
+    return picture if picture.mode in ("L", "RGB") else picture.convert("RGB")
 
 
 def _decode(path: Path, content: bytes, grey: bool) -> Image.Image:

@@ -31,6 +31,7 @@ class Look:
     labels: frozenset[int]  # the values that mark regions of their own
     has_zero: bool
     speckled: bool  # faint and scattered: an empty JPEG mask that was saved again as PNG
+    smudged: bool  # mostly white, with faint values that mark nothing
     palette: tuple[tuple[int, int], ...]  # (index, colour) for those in use
 
 
@@ -105,10 +106,10 @@ class MaskPixels:
 
     def look(self) -> Look:
         values = frozenset(sorted(self.counts.keys() - {0})[: MAX_VALUES + 1])
-        palette = tuple(self.palette.items())
-        return Look(
-            self.path, self.kind, self.lossy, values, self.labels, 0 in self.counts, self.speckled, palette
-        )
+        strays = [value for value in values - self.labels if value < FAINT]
+        smudged = len(strays) > 2 and 2 * self.counts.get(255, 0) > self.codes.size - self.counts.get(0, 0)
+        facts = (0 in self.counts, self.speckled, smudged, tuple(self.palette.items()))
+        return Look(self.path, self.kind, self.lossy, values, self.labels, *facts)
 
 
 def read_mask(path: Path, *, exif: bool = True, white: bool = False) -> MaskPixels:

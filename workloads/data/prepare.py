@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workloads.data.decode import Decoded
-from workloads.data.images import FILTERS
+from workloads.data.images import FILTERS, resize_channels
 from workloads.data.prepared import FULL_SIZE_MASKS, IMAGES, INDEX, MASKS, SPLIT, Described
 from workloads.data.resize import resize_nearest, resize_smooth
 from workloads.data.samples import ImageDataset
@@ -32,7 +32,7 @@ def resize_mask(decoded: Decoded, scheme: Scheme, size: int, style: Style) -> By
     if style == "gan":
         if not decoded.planes:
             return np.zeros((size, size), np.uint8)
-        return resize_smooth(decoded.lesion().view(np.uint8) * np.uint8(255), size, FILTERS[style])
+        return np.asarray(resize_smooth(decoded.lesion()[None] * np.uint8(255), size, FILTERS[style])[0])
     if scheme.overlapping:
         channels = np.zeros((len(scheme.classes) + 1, size, size), np.uint8)
         for lesion, plane in decoded.planes.items():
@@ -47,7 +47,7 @@ def resize_mask(decoded: Decoded, scheme: Scheme, size: int, style: Style) -> By
 
 def write_arrays(dataset: ImageDataset, size: int, style: Style, folder: Path, progress: Progress) -> None:
     def reduce(decoded: Decoded, scheme: Scheme) -> tuple[Bytes, Bytes]:
-        return resize_smooth(decoded.pixels, size, FILTERS[style]), resize_mask(decoded, scheme, size, style)
+        return resize_channels(decoded.channels, size, style), resize_mask(decoded, scheme, size, style)
 
     def store(results: Iterator[tuple[Bytes, Bytes]], scheme: Scheme) -> None:
         with (folder / IMAGES).open("wb") as images, (folder / MASKS).open("wb") as masks:
@@ -60,7 +60,7 @@ def write_arrays(dataset: ImageDataset, size: int, style: Style, folder: Path, p
 
 def write_originals(dataset: ImageDataset, folder: Path, progress: Progress) -> None:
     def reduce(decoded: Decoded, scheme: Scheme) -> bytes:
-        height, width = decoded.pixels.shape[:2]
+        height, width = decoded.size
         packed = np.zeros((len(scheme.classes), height, (width + 7) // 8), np.uint8)
         for lesion, plane in decoded.planes.items():
             packed[lesion] = np.packbits(plane, axis=-1)

@@ -71,7 +71,10 @@ def _open(spec: DatasetSpec, files: Files) -> tuple[str, Source]:
         _options(spec, name, layout)
     if spec.path is None:
         if name:
-            raise Unavailable(BUILT_IN[name].how_to_get(spec.name))
+            raise Unavailable(
+                f"dataset '{spec.name}' has no path yet. {BUILT_IN[name].where_to_get()} "
+                f"Then set `{spec.name}: PATH` under `datasets:`."
+            )
         raise BadInput(f"give its path under `datasets:`; {unknown('built-in dataset', spec.name, BUILT_IN)}")
     path, tree = _locate(spec.path, files)
     folders = Options(images=str(given.get("images", "")), masks=str(given.get("masks", "")))
@@ -87,7 +90,7 @@ def _options(spec: DatasetSpec, name: str, layout: str) -> Options:
     if name == "ugi-self":
         defaults = replace(defaults, ignore=("normal",), class_from="vocabulary", overlapping=False)
     options = parse_options(spec.options, defaults, layout, LAYOUTS[layout].options)
-    if options.class_from == "vocabulary" and options.mask_values != "auto":
+    if options.class_from == "vocabulary" and options.mask_values in ("index", "colour"):
         options = replace(options, class_from="")
     return replace(options, ignore=tuple(sorted({*options.ignore, *defaults.ignore})))
 
@@ -156,7 +159,8 @@ def _content(dataset: ImageDataset, files: Files) -> str:
     digest = dict(zip(paths, files.digests(paths), strict=True))
     samples = [
         [
-            sample.id, digest[sample.image], sorted((digest[path], label_key(label)) for path, label in sample.masks),
+            sample.id, digest[sample.image],
+            sorted((digest[path], label_key(label)) for path, label in sample.masks),
             sample.annotation and digest[sample.annotation], sample.category, sample.groups, sample.split,
         ]
         for sample in dataset.samples
@@ -167,4 +171,4 @@ def _content(dataset: ImageDataset, files: Files) -> str:
     if options.get("groups") in ("folder", "pattern", "column"):
         del options["groups"]
     kept = {key: value for key, value in options.items() if key not in _SPENT_OPTIONS}
-    return fingerprint([VERSION, dataset.dihedral, kept, samples])
+    return fingerprint([VERSION, dataset.layout, kept, samples])

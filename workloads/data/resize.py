@@ -16,43 +16,33 @@ Filter = Literal["bicubic", "lanczos"]
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 WEIGHT_STEPS = 2**14
-BAND = 16  # output rows per product: few enough that its input stays in the cache and is mostly used
+BAND = 8  # output rows per product: few enough that its input stays in the cache and is mostly used
 
 
-def resize_smooth(pixels: NDArray[np.uint8], size: int, kernel: Filter) -> NDArray[np.uint8]:
-    """(H, W) or (H, W, channels) to a square."""
-    height, width = pixels.shape[:2]
+def resize_smooth(planes: NDArray[np.uint8], size: int, kernel: Filter) -> NDArray[np.uint8]:
+    """(channels, H, W) to (channels, size, size)."""
+    channels, height, width = planes.shape
     if height == width == size:
-        return pixels
-    columns = _resize_rows_and_transpose(pixels.reshape(height, -1), size, kernel)
-    planes = _resize_rows_and_transpose(columns.reshape(width, -1), size, kernel).reshape(-1, size, size)
-    resized = np.empty((size, size, len(planes)), np.uint8)
-    for channel, plane in enumerate(planes):
-        resized[..., channel] = plane
-    return resized.reshape(size, size, *pixels.shape[2:])
+        return planes
+    lower = np.empty((channels, size, width), np.float32)
+    for output, source, weights in _bands(height, size, kernel):
+        np.matmul(weights, planes[:, source].astype(np.float32), out=lower[:, output])
+    columns = np.rint(lower, out=lower).reshape(-1, width)
+    square = np.empty((channels * size, size), np.float32)
+    for output, source, weights in _bands(width, size, kernel):
+        np.matmul(columns[:, source], weights.T, out=square[:, output])
+    return np.rint(square, out=square).clip(0, 255, out=square).astype(np.uint8).reshape(-1, size, size)
 
 
 def resize_nearest(plane: NDArray[Scalar], size: int) -> NDArray[Scalar]:
     """Each output pixel takes the value under its centre."""
     rows, columns = ((2 * np.arange(size) + 1) * length // (2 * size) for length in plane.shape)
-    return plane.take(rows, axis=0).take(columns, axis=1)
+    return np.asarray(plane.take(rows, axis=0).take(columns, axis=1))
 
 
-def _resize_rows_and_transpose(
-    rows: NDArray[np.uint8] | NDArray[np.float32], size: int, kernel: Filter
-) -> NDArray[np.float32]:
-    result = np.empty((rows.shape[1], size), np.float32)
-    starts, weights = _bands(len(rows), size, kernel)
-    for first, start in zip(range(0, size, BAND), starts, strict=True):
-        source = rows[start : start + weights.shape[1]].astype(np.float32, copy=False)
-        np.matmul(source.T, weights[first : first + BAND].T, out=result[:, first : first + BAND])
-    np.rint(result, out=result)
-    return result.clip(0, 255, out=result)
-
-
-@lru_cache(maxsize=256)
-def _bands(length: int, size: int, kernel: Filter) -> tuple[list[int], NDArray[np.float32]]:
-    """The first input row of each band, and each output row's weights from there on."""
+@lru_cache(maxsize=512)
+def _bands(length: int, size: int, kernel: Filter) -> list[tuple[slice, slice, NDArray[np.float32]]]:
+    """For each band: its output rows, the input rows that they depend on, and the weights."""
     scale = length / size
     stretch = max(scale, 1.0)
     reach = stretch * (2 if kernel == "bicubic" else 3)
@@ -71,4 +61,8 @@ def _bands(length: int, size: int, kernel: Filter) -> tuple[list[int], NDArray[n
     # Rounding the running sum keeps each row's total at exactly 1, so flat areas stay flat.
     running = weights.cumsum(axis=1)
     running = np.rint(running * (WEIGHT_STEPS / running[:, -1:])).astype(np.float32) / WEIGHT_STEPS
-    return starts.tolist(), np.diff(running, axis=1, prepend=np.float32(0))
+    steps = np.diff(running, axis=1, prepend=np.float32(0))
+    return [
+        (slice(first, first + BAND), slice(start, start + span), steps[first : first + BAND])
+        for first, start in zip(range(0, size, BAND), starts.tolist(), strict=True)
+    ]

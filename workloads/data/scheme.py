@@ -147,6 +147,8 @@ def _is_binary(looks: Sequence[Look], reading: str, options: Options) -> bool:
     blank = {*options.ignore, *(key for key, name in options.names if label_key(name) in _RESERVED)}
     if blank & {value_key(value, reading) for value in labels}:
         return False
+    if any(look.smudged for look in looks) and all(value < FAINT or value == 255 for value in labels):
+        return True
     # Masks of 0 and 1 may be mixed with masks of 0 and 255.
     return len(labels) <= 1 or (labels in ({1, 255}, {1, WHITE}) and all(len(mark) < 2 for mark in marks))
 
@@ -169,7 +171,8 @@ def _check_unnamed(dataset: ImageDataset, looks: Sequence[Look], keys: set[str],
     if len(keys) > MAX_UNNAMED_CLASSES:
         most = max(looks, key=lambda look: len(look.values)).path
         raise BadInput(
-            f"{start}its masks hold over {MAX_UNNAMED_CLASSES} values (see {most}). Name them in `classes`, or {_SETTLE}."
+            f"{start}its masks hold over {MAX_UNNAMED_CLASSES} values (see {most}). "
+            f"Name them in `classes`, or {_SETTLE}."
         )
     if (
         reading == "index"
@@ -179,8 +182,9 @@ def _check_unnamed(dataset: ImageDataset, looks: Sequence[Look], keys: set[str],
     ):
         example = next(look.path for look in looks if 255 in look.values)
         raise BadInput(
-            f"{start}its masks hold {shown}, and 255 may be a class or mark unlabelled pixels (see {example}). "
-            "Set `ignore: [255]` to count it as background, or name every value in `classes`."
+            f"{start}its masks hold {shown}, and 255 may be a class or mark unlabelled pixels "
+            f"(see {example}). Set `ignore: [255]` to count it as background, "
+            "or name every value in `classes`."
         )
     has_zero = (
         any(colour == 0 for _, colour in look.palette)

@@ -52,9 +52,9 @@ def shuffled_groups(
     counts = Counter(strata)
     pooled = [stratum if counts[stratum] > 1 else "" for stratum in strata]
     members = defaultdict(list)
-    for index, group in enumerate(groups):
-        members[group].append(index)
-    order = sorted(members.values(), key=lambda indices: fingerprint([seed, min(hashes[i] for i in indices)]))
+    for index in sorted(range(len(groups)), key=hashes.__getitem__):
+        members[groups[index]].append(index)
+    order = sorted(members.values(), key=lambda indices: fingerprint([seed, hashes[indices[0]]]))
     return [Group(tuple(indices), Counter(pooled[i] for i in indices)) for indices in order]
 
 

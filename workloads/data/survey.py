@@ -77,8 +77,8 @@ def survey(
         scheme = found
     if not any(one.pixels for one in facts):
         raise BadInput(
-            f"dataset '{dataset.spec.name}': every mask is empty. Values of 0 and 1 do not survive in a JPEG; "
-            "save such masks as PNG."
+            f"dataset '{dataset.spec.name}': every mask is empty. If they are JPEG files of 0 and 1, "
+            "those values did not survive; save them as PNG."
         )
     thumbnails = [one.thumbnail for one in facts if one.thumbnail is not None]
     similar = list(near_duplicates(thumbnails)) if thumbnails else []
@@ -86,15 +86,14 @@ def survey(
 
 
 def further_problems(dataset: ImageDataset, known: Collection[Path]) -> tuple[list[Finding], str]:
-    """The files that cannot be decoded, for a dataset that is refused anyway; and a remark if time ran out."""
+    """The files that cannot be decoded, in a dataset that is refused anyway. Remarks if time ran out."""
+    samples = [sample for sample in dataset.samples if all(path.is_file() for path in sample.files)]
     options, deadline = replace(dataset.options, crop_borders=False), time.monotonic() + PATIENCE
     problems = []
-    found = _in_threads(
-        lambda sample: decode(sample, options, _UNKNOWN, look=False).problems, dataset.samples
-    )
+    found = _in_threads(lambda sample: decode(sample, options, _UNKNOWN, look=False).problems, samples)
     for done, own in enumerate(found, 1):
         problems += [problem for problem in own if problem.path not in known]
-        if time.monotonic() > deadline and done < dataset.size:
+        if time.monotonic() > deadline and done < len(samples):
             return (
                 problems,
                 f"Only the first {done} of {dataset.size} samples were opened; the rest may hold more.",
@@ -130,9 +129,10 @@ def _decode_all(
         counts = {
             index: n for index, plane in sorted(one.planes.items()) if (n := int(np.count_nonzero(plane)))
         }
-        small = thumbnail(one.pixels) if compare and not one.problems else None
-        size = one.pixels.shape[0], one.pixels.shape[1]
-        kept = Facts(one.pixel_hash, size, counts, one.overlaps, one.marked, one.looks, one.problems, small)
+        small = thumbnail(one.picture()) if compare and not one.problems else None
+        kept = Facts(
+            one.pixel_hash, one.size, counts, one.overlaps, one.marked, one.looks, one.problems, small
+        )
         return kept, [] if one.problems else [reduce(one, scheme)]
 
     def results() -> Iterator[T]:

@@ -123,7 +123,7 @@ def scan(root: Path) -> Folder:
                 folder.folders.append(visit(path / entry.name, (*parts, entry.name), above | {real}))
         return folder
 
-    root = root.absolute()
+    root = Path(os.path.normpath(root.absolute()))
     return visit(root, (root.name,), frozenset({os.path.realpath(root)}))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from workloads.data.layouts import pairs
 from workloads.data.layouts.pair_folders import holds_masks
-from workloads.data.layouts.source import Source
+from workloads.data.layouts.source import Source, preferring
 from workloads.data.layouts.table import read_table
 from workloads.data.samples import Finding, Listing, Mask, Sample
 from workloads.data.tree import Folder, fold, squeeze, stem
@@ -78,7 +78,7 @@ def _same_patients(source: Source) -> dict[str, set[str]]:
 def _read_renumbered(source: Source) -> Listing:
     homes = [folder for folder in source.tree.walk() if folder.child("image") and folder.child("mask")]
     copies = Listing()
-    homes = [home for home in homes if home.mentions("chest")] or homes
+    homes = preferring("chest", homes)
     listing = pairs.read(replace(source, tree=source.only(homes, "image/", copies)) if homes else source)
     listing.skipped += copies.skipped
     tables = (read_table(path, {"id"}, {"county"}, {"ptb"}) for path in source.tree.named("metadata.csv"))

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from workloads.data.layouts import pairs
 from workloads.data.layouts.pair_folders import find_pairs
-from workloads.data.layouts.source import Source, split_of
+from workloads.data.layouts.source import Source, preferring, split_of
 from workloads.data.layouts.table import read_table
 from workloads.data.samples import Finding, Listing
 from workloads.data.tree import Folder, fold, stem
@@ -28,8 +28,7 @@ def looks_like(source: Source) -> bool:
 def read(source: Source) -> Listing:
     spare = Listing()
     found = {pair.home: pair for pair in find_pairs(source.tree, source.options)}
-    homes = [home for home in found if home.mentions("cvc")] or list(found)
-    homes = [home for home in homes if home.mentions("clinic")] or homes
+    homes = preferring("clinic", preferring("cvc", list(found)))
     if homes and all(split_of([home.name]) for home in homes):
         listing = pairs.read(source)
     else:

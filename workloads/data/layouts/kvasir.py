@@ -7,8 +7,9 @@ from dataclasses import replace
 from orchestrator.contract import BadInput
 from workloads.data.layouts import pairs
 from workloads.data.layouts.pair_folders import find_pairs
-from workloads.data.layouts.source import Source, split_of
+from workloads.data.layouts.source import Source, preferring, split_of
 from workloads.data.samples import Listing
+from workloads.data.tree import Folder
 
 SESSILE_IMAGES = 196
 
@@ -30,11 +31,11 @@ def read(source: Source) -> Listing:
     if source.name == "kvasir-seg" and sessile and not full:
         raise BadInput(f"{sessile[0].path} is Kvasir-Sessile; list it as `kvasir-sessile`, not `kvasir-seg`")
     homes = (sessile or full) if source.name == "kvasir-sessile" else (full or sessile)
-    homes = [home for home in homes if home.mentions("kvasir")] or homes
+    homes = preferring("kvasir", homes)
     copies = Listing()
-    home = source.only(homes, "images/ and masks/ folders of Kvasir-SEG", copies)
-    own = [child for child in home.folders if split_of([child.name]) or not holders & set(child.walk())]
-    listing = pairs.read(replace(source, tree=replace(home, folders=own)))
+    alone = [replace(home, folders=[one for one in home.folders if _is_own(one, holders)]) for home in homes]
+    home = source.only(alone, "images/ and masks/ folders of Kvasir-SEG", copies)
+    listing = pairs.read(replace(source, tree=home))
     listing.skipped += copies.skipped
     if source.name == "kvasir-sessile" and len(listing.samples) > SESSILE_IMAGES:
         raise BadInput(
@@ -42,3 +43,8 @@ def read(source: Source) -> Listing:
             "is it the whole of Kvasir-SEG?"
         )
     return listing
+
+
+def _is_own(child: Folder, holders: set[Folder]) -> bool:
+    """False for a subfolder that holds another dataset, or another copy of this one."""
+    return bool(split_of([child.name])) or holders.isdisjoint(child.walk())

@@ -11,10 +11,10 @@ from typing import Any, TypedDict
 
 from orchestrator.contract import fingerprint
 from workloads.data.layouts.labelling import class_of, is_normal
-from workloads.data.layouts.pair_folders import MASK_SUFFIX, holds_masks
+from workloads.data.layouts.pair_folders import MASK_SUFFIX, holds_masks, is_images_folder
 from workloads.data.layouts.source import Source, split_of
 from workloads.data.samples import BadFile, Listing, Sample
-from workloads.data.tree import fold, relative_ids, stem
+from workloads.data.tree import Folder, fold, relative_ids, stem
 
 _EXPORTS = {"img", "label", "label_viz"}  # what LabelMe's export writes into a folder of its own
 
@@ -50,24 +50,12 @@ def looks_like(source: Source) -> bool:
 
 def read(source: Source) -> Listing:
     listing, headers = Listing(), _headers(source)
-    pictures = defaultdict(list)
-    for folder in source.tree.walk():
-        exported = any(path.name == "label_names.txt" for path in folder.files) or folder.name.endswith(
-            "_json"
-        )
-        annotated = any("labels" in headers.get(path, {}) for path in folder.files)
-        masks = (
-            not annotated and any(map(holds_masks, folder.parts[1:][-2:])) and not folder.mentions("image")
-        )
-        for path in folder.pictures:
-            name = fold(stem(path))
-            if not (masks or (exported and name in _EXPORTS) or MASK_SUFFIX.fullmatch(name)):
-                pictures[name].append(path)
+    pictures = _Pictures(source.tree, headers)
     annotations: dict[Path, Path | None] = {}
     for path, header in headers.items():
         try:
-            if "error" in header and fold(stem(path)) in pictures:
-                annotations |= dict.fromkeys(_closest(path, pictures[fold(stem(path))]), path)
+            if "error" in header and (meant := pictures.closest(path, stem(path))):
+                annotations |= dict.fromkeys(meant, path)
                 raise BadFile(path, header["error"])
             if "labels" in header:
                 image = _image_of(path, header, pictures)
@@ -80,7 +68,7 @@ def read(source: Source) -> Listing:
             listing.problems.append(error.finding)
     if not annotations and not listing.problems:
         raise source.lacks("JSON files with `shapes`")
-    annotations |= {path: None for paths in pictures.values() for path in paths if path not in annotations}
+    annotations |= {path: None for path in pictures.all if path not in annotations}
     for (image, annotation), name in zip(annotations.items(), relative_ids(annotations), strict=True):
         folders = name.split("/")[:-1]
         sample = Sample(name, image, annotation=annotation, split=split_of(folders))
@@ -93,28 +81,53 @@ def read(source: Source) -> Listing:
     return listing
 
 
-def _image_of(path: Path, header: _Header, pictures: dict[str, list[Path]]) -> Path:
-    """`imagePath` is often stale, so a picture of the annotation's own name comes first."""
-    written = Path(header["image"].replace("\\", "/"))
-    same_name, named = pictures.get(fold(stem(path)), []), pictures.get(fold(stem(written)), [])
-    pointed = fold(os.path.normpath(path.parent / written))
-    exact = [picture for picture in named if fold(str(picture)) == pointed]
-    beside = [picture for picture in same_name if picture.parent == path.parent]
-    if exact and beside and exact[0] not in beside:
-        raise BadFile(path, "it lies beside one image and names another", f"{beside[0].name}, {written}")
-    found = exact or beside or _closest(path, same_name or named)
-    if not (exact or beside) and header["embedded"] and len(found) != 1:
-        return path
-    if len(found) != 1:
-        raise BadFile(
-            path, "this annotation fits several images" if found else "missing image", header["image"]
+class _Pictures:
+    """The pictures that may be annotated: all but exported masks."""
+
+    def __init__(self, tree: Folder, headers: dict[Path, _Header]) -> None:
+        names = {fold(stem(path)) for path in headers}
+        self.all = []
+        for folder in tree.walk():
+            exported = folder.name.endswith("_json") or folder.path / "label_names.txt" in folder.files
+            annotated = any("labels" in headers.get(path, {}) for path in folder.files)
+            if (
+                not annotated
+                and any(map(holds_masks, folder.parts[1:][-2:]))
+                and not is_images_folder(folder)
+            ):
+                continue
+            for path in folder.pictures:
+                name = fold(stem(path))
+                if not (exported and name in _EXPORTS) and (name in names or not MASK_SUFFIX.fullmatch(name)):
+                    self.all.append(path)
+        self.by_place = {fold(str(path)): path for path in self.all}
+        self._beneath = defaultdict(list)
+        for path in self.all:
+            for parent in path.parents:
+                self._beneath[parent, fold(stem(path))].append(path)
+
+    def closest(self, annotation: Path, name: str) -> list[Path]:
+        """The pictures of this name in the annotation's folder, or else in the nearest one around it."""
+        found = next(
+            filter(None, (self._beneath.get((parent, fold(name))) for parent in annotation.parents)), []
         )
-    return found[0]
+        return [path for path in found if path.parent == annotation.parent] or found
 
 
-def _closest(path: Path, pictures: list[Path]) -> list[Path]:
-    shared = {picture: len(os.path.commonpath([path, picture])) for picture in pictures}
-    return [picture for picture in pictures if shared[picture] == max(shared.values())]
+def _image_of(path: Path, header: _Header, pictures: _Pictures) -> Path:
+    """`imagePath` is often stale; then a picture of the same name, or the embedded one, serves."""
+    written = Path(header["image"].replace("\\", "/"))
+    found = pictures.closest(path, stem(path)) or pictures.closest(path, stem(written))
+    beside = [one for one in found if one.parent == path.parent and fold(stem(one)) == fold(stem(path))]
+    if exact := pictures.by_place.get(fold(os.path.normpath(path.parent / written))):
+        if beside and exact not in beside:
+            raise BadFile(path, "it lies beside one image and names another", f"{beside[0].name}, {written}")
+        return exact
+    if len(found) == 1:
+        return found[0]
+    if header["embedded"] and not beside:
+        return path
+    raise BadFile(path, "this annotation fits several images" if found else "missing image", header["image"])
 
 
 def _headers(source: Source) -> dict[Path, _Header]:

@@ -44,7 +44,9 @@ def read(source: Source) -> Listing:
     group = _group_column(path, table, source)
     listing, finder = Listing(), _Finder(path.absolute().parent)
     masks: dict[Path, dict[Mask, None]] = defaultdict(dict)
-    groups, splits, normal = defaultdict(set), defaultdict(set), set()
+    groups: dict[Path, set[str]] = defaultdict(set)
+    splits: dict[Path, set[str]] = defaultdict(set)
+    normal: set[Path] = set()
 
     def wrong(line: int, reason: str, value: str = "") -> None:
         listing.problems.append(Finding(path, reason, f"line {line}: {value}".removesuffix(": ")))

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from os.path import commonprefix
+from os.path import commonpath
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,7 +49,7 @@ def read(source: Source) -> Listing:
     kept |= set(source.without_copies([pair.masks for pair in pairs], Listing()))
     distinct = [pair for pair in pairs if {pair.images, pair.masks} & kept]
     for pair in pairs:
-        if pair not in distinct:
+        if kept.isdisjoint([pair.images, pair.masks]):
             listing.skip(
                 {*pair.images.all_pictures, *pair.masks.all_pictures}, "a second copy of the same files"
             )
@@ -60,9 +60,12 @@ def read(source: Source) -> Listing:
             if is_images_folder(side) and side.all_pictures and not paired & set(side.walk()):
                 distinct.append(Pair(home, side, Folder(home.path, home.parts)))
                 paired |= set(side.walk())
-    shared = len(commonprefix([pair.home.parts for pair in distinct]))
+    shared = commonpath([pair.home.path for pair in distinct])
     for pair in distinct:
-        prefix = [*pair.home.parts[shared:], *filter(None, [pair.qualifier if len(distinct) > 1 else ""])]
+        prefix = [
+            *pair.home.path.relative_to(shared).parts,
+            *filter(None, [pair.qualifier if len(distinct) > 1 else ""]),
+        ]
         _match(pair, prefix, source.options, listing)
     if source.options.split == "original" and not any(sample.split for sample in listing.samples):
         _apply_split_lists(source, listing)

@@ -38,7 +38,7 @@ class Source:
         by_names = defaultdict(list)
         for folder in sorted(folders, key=lambda folder: len(folder.parts)):
             by_names[tuple(sorted(fold(path.name) for path in folder.all_pictures))].append(folder)
-        kept = []
+        kept: list[Folder] = []
         for alike in by_names.values():
             first: dict[tuple[str, ...], Folder] = {}
             for folder in alike:
@@ -74,3 +74,8 @@ def split_of(folders: Iterable[str]) -> str:
     """The part that the innermost of these folders names, if any does."""
     named = [SPLIT_NAMES[squeeze(name)] for name in folders if squeeze(name) in SPLIT_NAMES]
     return named[-1] if named else ""
+
+
+def preferring(text: str, folders: list[Folder]) -> list[Folder]:
+    """Among several datasets in the user's folder, those whose way there mentions `text`, if any does."""
+    return [one for one in folders if any(text in squeeze(part) for part in one.parts[1:])] or folders
