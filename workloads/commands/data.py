@@ -79,7 +79,8 @@ def _spec(place: str, layout: str | None, options: dict[str, Any], files: Files)
 
 
 def _parse_option(text: str) -> tuple[str, Any]:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     key, equals, value = text.partition("=")
     if not equals:

@@ -52,7 +52,8 @@ class MaskPixels:
 
     def colours(self) -> NDArray[Any]:
         if self.kind == "palette":
-            return np.array([self.palette.get(index, 0) for index in range(256)], np.uint32)[self.codes]
+            table = np.array([self.palette.get(index, 0) for index in range(256)], np.uint32)
+            return np.asarray(table[self.codes])
         return self.codes if self.kind == "colour" else self.codes.astype(np.uint32) * 0x010101
 
     def foreground(self) -> NDArray[np.bool_]:
@@ -81,9 +82,8 @@ class MaskPixels:
     def speckled(self) -> bool:
         if self.kind != "grey" or not 0 < max(self.counts) < FAINT:
             return False
-        return 4 * int(_agrees_with_neighbours(self.codes, or_zero=False).sum()) < np.count_nonzero(
-            self.codes
-        )
+        inner = np.count_nonzero(_agrees_with_neighbours(self.codes, or_zero=False))
+        return bool(4 * inner < np.count_nonzero(self.codes))
 
     @cached_property
     def labels(self) -> frozenset[int]:

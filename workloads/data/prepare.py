@@ -99,6 +99,7 @@ def _write_index(dataset: ImageDataset, found: Survey, folder: Path) -> None:
     index = {
         "classes": found.scheme.classes,
         "overlapping": found.scheme.overlapping,
+        "dihedral": dataset.dihedral,
         "ids": [sample.id for sample in dataset.samples],
         "groups": found.groups,
         "strata": [one.category or first for one, first in zip(dataset.samples, first_classes, strict=True)],

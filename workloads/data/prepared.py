@@ -23,6 +23,7 @@ class Described:
         index = json.loads((folder / INDEX).read_bytes())
         self.classes: list[str] = index["classes"]  # background is left out
         self.overlapping: bool = index["overlapping"]
+        self.dihedral: bool = index["dihedral"]  # `gan` trains on all eight turns and flips
         self.ids: list[str] = index["ids"]
         self.groups: list[str] = index["groups"]
         self.strata: list[str] = index["strata"]

@@ -166,7 +166,7 @@ def mvtec(tmp_path):
 def test_mvtec_numbers_restart_and_good_images_are_empty(mvtec):
     tested = {"test/bent/000": {"defect": 120}, "test/flip/000": {"defect": 60}, "test/good/000": {}}
     loaded = Loaded(mvtec, "mvtec-metal-nut")
-    assert loaded.pixels() == tested and loaded.dataset.dihedral
+    assert loaded.pixels() == tested and loaded.dataset.dihedral and loaded.arrays().dihedral
     assert loaded.arrays().images.shape == (3, 32, 32, 3)
     assert Loaded(mvtec, "mvtec-zipper", include_train_good=True).pixels() == {**tested, "train/good/000": {}}
 
