@@ -64,7 +64,7 @@ _BUILT_IN = (
                  28_757_225, 18.713, deep_supervision=True),
     Architecture("umamba-enc", "UMamba-Enc", "mamba", "mamba.umamba_enc:UMambaEnc",
                  27_553_199, 19.360, deep_supervision=True),
-    Architecture("vm-unetv2", "VM-UNETV2", "mamba", "mamba.vm_unetv2:VMUNetV2", 13_823_612, 3.70, _VMAMBA),
+    Architecture("vm-unetv2", "VM-UNETV2", "mamba", "mamba.vm_unetv2:VMUNetV2", 13_823_612, 3.706, _VMAMBA),
 )
 # fmt: on
 UGI_MODELS: Mapping[str, Architecture] = {model.name: model for model in _BUILT_IN}

@@ -19,8 +19,8 @@ def choose_members(selected: Sequence[Outcome]) -> list[Outcome]:
     if len(models) > 1:
         first, *_ = cells = sorted(models.values(), key=lambda cell: cell.name)
         raise BadInput(
-            f"these cells are {len(cells)} different models or datasets ({_some([cell.name for cell in cells])}). "
-            "An ensemble is the folds and seeds of one. Choose it with, for example, "
+            f"an ensemble is the folds and seeds of one model on one dataset, but here are {len(cells)}: "
+            f"{_some([cell.name for cell in cells])}. Choose one with, for example, "
             f"--cell workload={first.workload},model={first.model},dataset={first.dataset} "
             f"or take one cell with --cell {first.id}"
         )
@@ -28,7 +28,8 @@ def choose_members(selected: Sequence[Outcome]) -> list[Outcome]:
         f"{member.cell.name} is {member.state}" for member in members if member.state != "done"
     ]:
         raise BadInput(
-            f"not every chosen cell is done: {_some(unfinished)}. Run the sweep, or choose a finished fold or seed."
+            f"not every chosen cell is done: {_some(unfinished)}. "
+            "Run the sweep, or choose a finished fold or seed."
         )
     return members
 

@@ -1,4 +1,4 @@
-"""Masks and overlays for new pictures. Threads read the next batch and write the last while one is predicted."""
+"""Masks and overlays for new pictures. Threads read and write other batches while one is predicted."""
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor

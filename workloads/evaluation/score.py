@@ -81,7 +81,7 @@ def _numbers(name: str, value: Any, where: str) -> dict[str, float]:
         numbers = {key: float(each) for key, each in named.items() if each is not None}
     except (RuntimeError, TypeError, ValueError) as error:
         raise BadInput(
-            f"{where} returned {type(value).__name__}; it must return a number, None, or a dictionary of those."
+            f"{where} returned {type(value).__name__}; it must return a number, None or a dict of those."
         ) from error
     if any(math.isinf(number) for number in numbers.values()):
         raise BadInput(f"{where} returned infinity, which has no mean. Return None to leave an image out.")

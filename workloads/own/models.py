@@ -2,6 +2,7 @@
 
 import inspect
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
@@ -37,8 +38,8 @@ class OwnModel(SegmentationModel):
         if not isinstance(logits, Tensor) or logits.shape != wanted:
             given = f"shape {tuple(logits.shape)}" if isinstance(logits, Tensor) else type(logits).__name__
             raise BadInput(
-                f"the model {self.name} returned {given} for images of shape {tuple(x.shape)}. It must return one "
-                f"tensor of logits of shape {wanted}: (batch, classes with background, height, width)."
+                f"the model {self.name} returned {given} for images of shape {tuple(x.shape)}. It must "
+                f"return one tensor of logits of shape {wanted}: (batch, classes with background, H, W)."
             )
         return logits
 
@@ -81,9 +82,9 @@ class SmpModel(OwnModel):
         import segmentation_models_pytorch as smp
 
         decoder, _, checkpoint = smp_parts(name)
-        settings = timm.get_pretrained_cfg(checkpoint.name) or timm.models.PretrainedCfg()
-        options = {"img_size": image_size} if settings.fixed_input_size else {}
         try:
+            settings = timm.get_pretrained_cfg(checkpoint.name) or timm.models.PretrainedCfg()
+            options: dict[str, Any] = {"img_size": image_size} if settings.fixed_input_size else {}
             network = smp.create_model(decoder, f"tu-{checkpoint.name}", None, classes=classes, **options)
         except (AssertionError, IndexError, RuntimeError, TypeError, ValueError) as error:
             raise BadInput(
@@ -94,22 +95,26 @@ class SmpModel(OwnModel):
         self.mean, self.std = tuple(settings.mean), tuple(settings.std)
 
     def load_pretrained(self, folder: Path) -> None:
-        # The whole classifier takes the file first: timm then checks it and fits it to the image size.
-        source = {"state_dict": read_state(folder, self.checkpoint)}
+        with torch.random.fork_rng(devices=[]):
+            state = self._checked_by_timm(read_state(folder, self.checkpoint))
+        encoder = self.network.get_submodule("encoder.model")
+        load_strictly(getattr(encoder, "model", encoder), state, self.checkpoint, spare=("",))
+
+    def _checked_by_timm(self, state: dict[str, Tensor]) -> dict[str, Tensor]:
+        """The file after a strict load into the whole classifier, which also fits it to the image size."""
+        blank: Any = timm.create_model(self.checkpoint.name)
+        named = blank.pretrained_cfg.get("classifier") or ()
+        heads = tuple(f"{name}." for name in ([named] if isinstance(named, str) else named))
+        # The file's head is of no use and may be absent, but asked to drop it, timm checks nothing at all.
+        state = {name: tensor for name, tensor in state.items() if not name.startswith(heads)}
+        state |= {name: tensor for name, tensor in blank.state_dict().items() if name.startswith(heads)}
+        source = {"state_dict": state, "label_offset": 0}
         try:
-            with torch.random.fork_rng(devices=[]):
-                whole = timm.create_model(
-                    self.checkpoint.name,
-                    pretrained=True,
-                    pretrained_cfg_overlay=source,
-                    num_classes=0,
-                    **self.options,
-                )
+            whole = timm.create_model(
+                self.checkpoint.name, True, pretrained_cfg_overlay=source, **self.options
+            )
         except (KeyError, RuntimeError) as error:
             raise BadInput(
                 f"the weights given do not fit {self.checkpoint.name}: {str(error)[:400]}"
             ) from error
-        encoder = self.network.get_submodule("encoder.model")
-        if isinstance(encoder, timm.models.FeatureGetterNet):
-            encoder = encoder.model
-        load_strictly(encoder, whole.state_dict(), self.checkpoint, spare=("",))
+        return whole.state_dict()

@@ -42,7 +42,7 @@ def smp_parts(name: str) -> tuple[str, str, Checkpoint]:
         hint = f" Nearest: {', '.join(nearest)}." if nearest else ""
         raise BadInput(f"timm has no encoder '{model}'.{hint} `timm.list_models()` gives them all.")
     tags = timm_models()[model]
-    if tag and tag not in tags:
+    if tag and tags and tag not in tags:  # a few models make their tags at import, and show none here
         raise unknown(f"tag of {model}", tag, tags)
     # The baselines start from ImageNet-1K alone, while timm's default often saw far more.
     fair = [each for each in tags if each.endswith("in1k") and not MORE_DATA.search(each)]

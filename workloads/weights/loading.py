@@ -31,8 +31,8 @@ def read_state(folder: Path, checkpoint: Checkpoint) -> dict[str, Tensor]:
                 state = torch.load(folder / f"{checkpoint.name}.pth", map_location="cpu", weights_only=True)
     except Exception as error:  # a damaged pickle can raise anything
         raise BadInput(
-            f"the file given for {checkpoint.name} cannot be read ({type(error).__name__}). It must be a whole "
-            ".safetensors file, or a state dict saved with torch.save; a pickled model is not opened."
+            f"the file given for {checkpoint.name} cannot be read ({type(error).__name__}). It must be "
+            "a whole .safetensors file, or a state dict saved with torch.save; a pickled model is not opened."
         ) from error
     for wrapper in ("model_ema", "model", "state_dict"):
         if isinstance(state, Mapping) and isinstance(state.get(wrapper), Mapping):
@@ -74,7 +74,8 @@ def load_strictly(
         found = [f"{len(matched)} loaded where {tensors} are expected"]
     if found:
         raise BadInput(
-            f"the weights given do not fit {checkpoint.name} ({checkpoint.source}). Tensors: {'; '.join(found)}."
+            f"the weights given do not fit {checkpoint.name} ({checkpoint.source}). "
+            f"Tensors: {'; '.join(found)}."
         )
     module.load_state_dict(own | matched)
 
