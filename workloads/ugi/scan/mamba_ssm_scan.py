@@ -1,4 +1,4 @@
-"""The scan on mamba-ssm's CUDA kernel, which wants each direction laid out as its own (b, G·E, L) sequence."""
+"""The scan on mamba-ssm's CUDA kernel, which wants the directions laid out as one (b, G·E, L) sequence."""
 
 from typing import Any
 

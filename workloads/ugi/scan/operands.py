@@ -12,7 +12,7 @@ CHUNK = 16  # tokens from one saved state to the next
 class Operands(NamedTuple):
     """The scan's tensors, or their gradients: G directions, b samples, L tokens, E channels, N states.
 
-    Tokens are in row-major order whatever the direction. B and C may have any strides; the rest are contiguous.
+    Tokens are in row-major order whatever the direction. All but B and C are contiguous.
     """
 
     u: Tensor  # (b, L, E)

@@ -97,7 +97,7 @@ def run_gradients(decay, inflow, end):
 
 @triton.jit
 def _trade(low, high, DISTANCE: tl.constexpr):
-    """Of each pair of columns DISTANCE apart, the first gets the pair's sum of `low`, the second of `high`."""
+    """Of two columns DISTANCE apart, the first gets their sum of `low`, the second their sum of `high`."""
     second = (tl.arange(0, LANES)[None, :] & DISTANCE) != 0
     given = tl.reshape(tl.where(second, low, high), (low.shape[0], LANES // DISTANCE // 2, 2, DISTANCE))
     return tl.where(second, high, low) + tl.reshape(tl.flip(given, 2), low.shape)
