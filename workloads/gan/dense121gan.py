@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from workloads.gan.generators import Generator
-from workloads.gan.layers import RELU, Stage, initialised, up
+from workloads.gan.layers import RELU, Layer, Stage, up
 from workloads.weights import DENSENET121, load_strictly, read_state
 
 TAPS = {"denseblock3": 1024, "denseblock2": 512, "denseblock1": 256, "norm0": 64}  # deepest first
@@ -33,7 +33,7 @@ class Dense121GAN(Generator):
             joined = TAPS[tap] if tap in self.taps else 0
             self.decoder.append(Stage(up(inputs, width), RELU, joined=joined))
             inputs = width + joined
-        self.head = initialised(up(inputs, 3))
+        self.head = Layer(up(inputs, 3))
         self.train()
 
     @property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from torch import nn
 
-from workloads.gan.layers import LEAKY, Stage, down, initialised
+from workloads.gan.layers import LEAKY, Layer, Stage, down
 
 
 class PatchGAN(nn.Sequential):
@@ -16,5 +16,5 @@ class PatchGAN(nn.Sequential):
             Stage(down(64, 128), LEAKY),
             Stage(down(128, 256), LEAKY),
             Stage(nn.Conv2d(256, 512, 4, 1, 1), LEAKY),
-            initialised(nn.Conv2d(512, 1, 4, 1, 1)),
+            Layer(nn.Conv2d(512, 1, 4, 1, 1)),
         )

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from workloads import architectures
 from workloads.gan.catalogue import DENSE
-from workloads.gan.layers import LEAKY, LINEAR, RELU, Stage, down, initialised, reflect, up
+from workloads.gan.layers import LEAKY, LINEAR, RELU, Layer, Stage, down, reflect, up
 
 
 class Generator(nn.Module):
@@ -42,7 +42,7 @@ class UNet(Generator):
             Stage(up(inputs * (2 if level else 1), outputs), RELU)
             for level, (inputs, outputs) in enumerate(pairwise(reversed(widths)))
         )
-        self.head = initialised(up(128, 3))
+        self.head = Layer(up(128, 3))
 
     def logits(self, x: Tensor, features: Sequence[Tensor]) -> Tensor:
         skips = [x := stage(x) for stage in self.downs]
@@ -81,7 +81,7 @@ class ResNet(Generator):
             Stage(nn.ConvTranspose2d(256, 128, 3, 2, 1, 1), RELU),
             Stage(nn.ConvTranspose2d(128, 64, 3, 2, 1, 1), RELU, pad=3),
         )
-        self.head = initialised(nn.Conv2d(64, 3, 7))
+        self.head = Layer(nn.Conv2d(64, 3, 7))
 
     def logits(self, x: Tensor, features: Sequence[Tensor]) -> Tensor:
         logits: Tensor = self.head(self.stages(reflect(x, 3)))

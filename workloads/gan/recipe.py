@@ -11,7 +11,7 @@ from orchestrator.contract import Cell, Run
 from workloads.data.prepared import Prepared
 from workloads.gan.discriminator import PatchGAN
 from workloads.gan.generators import UNet
-from workloads.gan.layers import Stage
+from workloads.gan.layers import Layer
 from workloads.gan.network import GanNetwork, signed
 from workloads.gan.params import GanParams
 from workloads.training.adam import Adam, Minimise
@@ -44,9 +44,7 @@ class GanRecipe(Recipe):
             run.note(unet_levels=len(self.network.model.downs))
         self.optimizers = [Adam(player, beta1=0.5, eps=1e-7) for player in self._players]
         self._shortcuts = False
-        keys = items[:, None] * ORIENTATIONS + np.arange(
-            ORIENTATIONS if getattr(data, "dihedral", False) else 1
-        )
+        keys = items[:, None] * ORIENTATIONS + np.arange(ORIENTATIONS if data.dihedral else 1)
         self.bank = Bank(self._load, keys, self.params.batch_size)
 
     def _load(self, keys: Keys) -> list[Tensor]:
@@ -70,7 +68,7 @@ class GanRecipe(Recipe):
         self._shortcuts = wanted
         for player in self._players:
             for layer in player.modules():
-                if isinstance(layer, Stage):
+                if isinstance(layer, Layer):
                     layer.fused = wanted
 
     def step(self, rows: Tensor, minimise: Minimise) -> Tensor:

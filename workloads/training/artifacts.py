@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import torch
-from numpy.typing import NDArray
-from PIL import Image, ImageColor
+from PIL import Image
 from pyarrow import parquet
 
+from workloads.evaluation.overlay import tinted
 from workloads.training.metrics import COUNTS
 from workloads.training.predictions import PREDICTIONS, save_predictions, unpack
 from workloads.training.scoring import Scorer, Scores
@@ -38,17 +38,11 @@ def _write_samples(folder: Path, scorer: Scorer, scores: Scores) -> None:
     folder.mkdir(exist_ok=True)
     for number, at in enumerate(np.unique(np.linspace(0, len(scores.items) - 1, SAMPLES, dtype=int)), 1):
         item = scores.items[at]
-        image = scorer.data.images[item]
+        image = Image.fromarray(scorer.data.images[item])
         truth = scorer.truth(torch.tensor(scorer.data.masks[item][None]))[0, 1:].numpy() > 0.5
         if scorer.any_lesion:
             truth = truth.any(0, keepdims=True)
-        panels = [image, _tinted(image, truth), _tinted(image, unpack(scores.packed[at]))]
-        Image.fromarray(np.hstack(panels)).save(folder / f"{number}-image-truth-prediction.png")
-
-
-def _tinted(image: NDArray[np.uint8], masks: NDArray[np.bool_]) -> NDArray[np.uint8]:
-    tinted = np.array(image)
-    for number, mask in enumerate(masks):
-        colour = ImageColor.getrgb(f"hsv({(120 + 137 * number) % 360}, 100%, 100%)")
-        tinted[mask] = tinted[mask] // 2 + np.array(colour) // 2
-    return tinted
+        panels = [image, tinted(image, truth), tinted(image, unpack(scores.packed[at]))]
+        Image.fromarray(np.hstack([np.asarray(panel) for panel in panels])).save(
+            folder / f"{number}-image-truth-prediction.png"
+        )

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
-import torch
 
 from orchestrator.contract import BadInput, Cell, Metrics, Run
 from workloads.data.prepared import Prepared, load_split
@@ -23,7 +22,6 @@ MakeRecipe = Callable[[Cell, Run, Prepared, Keys], Recipe]
 
 def train(study: Study, make_recipe: MakeRecipe, cell: Cell, run: Run) -> Metrics:
     data, split = Prepared(run.inputs["data"]), load_split(run.inputs["split"], cell.fold)
-    torch.backends.cudnn.benchmark = True
     recipe = make_recipe(cell, run, data, split.train)
     network, validates = recipe.network, study.validates(cell)
     run.note(n_train=len(split.train), n_val=len(split.val), n_test=len(split.test))

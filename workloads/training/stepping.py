@@ -45,6 +45,7 @@ def choose_step(recipe: Recipe, epoch: int) -> tuple[Step, str]:
     candidates = {"graph": False}
     if way == "fastest" or (way == "auto" and repaid):
         candidates = {"graph, compiled" if recipe.compiles else "graph, fused": True} | candidates
+    torch.backends.cudnn.benchmark = True
     trial, refused = Trial(recipe, epoch, eager), []
     for name, shortcuts in candidates.items():
         recipe.use_shortcuts(shortcuts)
@@ -63,6 +64,7 @@ def choose_step(recipe: Recipe, epoch: int) -> tuple[Step, str]:
     else:
         recipe.use_shortcuts(False)
         return eager, f"eager ({'; '.join(refused)})"
+    torch.backends.cudnn.benchmark = False  # scoring is too brief to repay it
     del trial
     gc.collect()
     torch.cuda.empty_cache()  # the graph has a pool of its own; other cells can use the rest

@@ -23,8 +23,10 @@ from workloads.ugi.network import UgiNetwork
 from workloads.ugi.params import UgiParams
 
 FIRST_CYCLE = 10  # epochs; each later cycle is twice as long
-# Dropout must draw as the eager step does, or the two could not be compared.
-COMPILER_OPTIONS: dict[str, str | int | bool] = {"fallback_random": True}
+COMPILER_OPTIONS: dict[str, str | int | bool] = {
+    "fallback_random": True,  # dropout must draw as in the eager step, or the two could not be compared
+    "triton.autotune_pointwise": False,  # timings mislead on a shared GPU, and each candidate is compiled
+}
 
 
 class UgiRecipe(Recipe):
@@ -59,6 +61,9 @@ class UgiRecipe(Recipe):
     def use_shortcuts(self, wanted: bool) -> None:
         self._full_batch_loss = self._loss
         if wanted:
+            from torch._inductor import config
+
+            config.compile_threads = torch.get_num_threads()  # or each cell starts a process per core
             self._full_batch_loss = torch.compile(self._loss, dynamic=False, options=COMPILER_OPTIONS)
 
     def step(self, rows: Tensor, minimise: Minimise) -> Tensor:
