@@ -24,12 +24,12 @@ grids:
     models: [dense121gan, unet]
     datasets: [blobs]
     folds: 2
-    params: {{epochs: 6, image_size: {SIZE}, batch_size: 4, lr: 0.001, weights: none}}
+    params: {{epochs: 4, image_size: {SIZE}, batch_size: 4, lr: 0.001, weights: none}}
   - workload: ugi
-    models: [unet, segformer]
+    models: [resnet-unet, segformer]
     datasets: [two-colour-blobs]
     seeds: 2
-    params: {{epochs: 10, image_size: {SIZE}, batch_size: 4, lr: 0.001, weights: none}}
+    params: {{epochs: 5, image_size: {SIZE}, batch_size: 4, lr: 0.0005, weights: none}}
 """
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -62,7 +63,7 @@ def label_key(value: object) -> str:
     """One spelling for a label, a pixel value or a colour."""
     if isinstance(value, list | tuple):
         value = ",".join(map(str, value))
-    text = " ".join(str(value).split()).casefold()
+    text = " ".join(unicodedata.normalize("NFKC", str(value)).split()).casefold().rstrip(".\0")
     if colour := re.fullmatch(r"\(?(\d{1,3}), ?(\d{1,3}), ?(\d{1,3})\)?", text):
         return "#" + "".join(f"{int(part):02x}" for part in colour.groups())
     return text

@@ -202,6 +202,7 @@ SAVED = {
     "blank rows": CLEAN.replace("\n", "\n\n,,,\n"),
     "a title": "Study export, May\n\n" + CLEAN,
     "headings": CLEAN.replace("image,mask,class,patient", "Image Path, MASK ,Class,Patient ID"),
+    "labels as typed": CLEAN.replace("a,Q", "Ａ.,q"),
     "spare columns": CLEAN.replace("\n", ",,\n"),
     "another order": "\n".join([CLEAN.splitlines()[0], *CLEAN.splitlines()[:0:-1]]),
 }

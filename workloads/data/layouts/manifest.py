@@ -40,6 +40,8 @@ def read(source: Source) -> Listing:
     if len(tables) > 1:
         raise BadInput(f"there are several manifests; give the path of one: {', '.join(map(str, tables))}")
     [(path, table)] = tables.items()
+    if not table.rows:
+        raise BadInput(f"{path} has a header but no rows")
     image, mask, label, split = (_column(path, table, names) for names in (_IMAGE, _MASK, _CLASS, {"split"}))
     group = _group_column(path, table, source)
     listing, finder = Listing(), _Finder(path.absolute().parent)
