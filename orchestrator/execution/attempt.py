@@ -28,7 +28,13 @@ from orchestrator.store.records import AttemptId, Ending
 from orchestrator.store.transfer import files_beneath, upload_files
 
 COMMIT_PATIENCE_SECONDS = 600  # a finished cell waits this long for a failing store
-_GPU_MEMORY = ("CUDA out of memory", "CUDA error: out of memory", "_ALLOC_FAILED", "CUDA_ERROR_OUT_OF_MEMORY")
+_GPU_MEMORY = (
+    "CUDA out of memory",
+    "CUDA error: out of memory",
+    "_ALLOC_FAILED",
+    "CUDA_ERROR_OUT_OF_MEMORY",
+    "RESOURCE_EXHAUSTED: Out of memory",
+)
 _HOST_MEMORY = ("DefaultCPUAllocator: can't allocate memory", "DefaultCPUAllocator: not enough memory")
 
 
@@ -66,10 +72,10 @@ def _prepare_process(job: Job, run: LiveRun) -> Callable[[Cell, Run], Metrics]:
         from threadpoolctl import threadpool_limits
 
         threadpool_limits(job.threads)
-    if folder := run.inputs.get("code") or job.code_folder:
-        sys.path.insert(0, str(folder))
+    if folders := [str(run.inputs["code"])] if "code" in run.inputs else job.code_folders:
+        sys.path[:0] = folders
         sys.dont_write_bytecode = True  # a cached file is trusted on size and whole seconds alone
-        os.chdir(folder)
+        os.chdir(folders[0])
     target = load_object(job.workload)
     if isinstance(target, type):
         target = target()

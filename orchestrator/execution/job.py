@@ -34,7 +34,7 @@ class Job:
     data: str | None = None  # a plain function's dataset: a path, or one inside the input "data"
     upstream: Upstream | None = None
     code: str = ""  # the hash of the workload's source
-    code_folder: str | None = None  # where the user's modules are, unless the input "code" holds them
+    code_folders: tuple[str, ...] = ()  # where the user's modules are, unless the input "code" holds them
     checkpoint_every: float | None = None
     stall_after: float | None = None
     threads: int = 1

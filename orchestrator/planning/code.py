@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ast
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
 
 from orchestrator.contract import BadInput, Builder, Input, fingerprint
+
+FORK_SAFE = {"monai", "numpy", "pandas", "PIL", "scipy", "skimage", "sklearn", "timm", "torch", "torchvision"}
 
 
 def module_file(folder: Path, module: str) -> Path | None:
@@ -49,6 +51,15 @@ def own_sources(folder: Path, references: Iterable[str]) -> dict[str, Path]:
             found[name] = file
             waiting += [(root, imported) for imported in _imports(file, name.split("/")[:-1])]
     return dict(sorted(found.items()))
+
+
+def slow_imports(files: Collection[Path]) -> list[str]:
+    """What these files import from libraries that can be loaded once, before each cell is forked."""
+    names = {
+        name: None for file in files for name in _imports(file, []) if name.partition(".")[0] in FORK_SAFE
+    }
+    optimises = any(b"optim" in file.read_bytes() for file in files)
+    return [*names, "torch._dynamo"] if optimises else [*names]  # making an optimiser imports it
 
 
 def package_sources(reference: str) -> dict[str, Path]:

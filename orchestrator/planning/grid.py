@@ -110,11 +110,14 @@ class CheckedGrid:
                 else match_name("metric", name, self.workload.extra_metrics)
                 for name in self._grid.metrics
             ]
+            extras = list(dict.fromkeys(extras))
+            if len({name.rpartition(":")[2] for name in extras}) < len(extras):
+                raise BadInput("a metric is named after its function, and two of these have the same name")
         primary = self._grid.primary_metric or self.workload.primary_metric
         with self.at("primary_metric"):
             if primary and self.workload.metrics:
                 primary = match_name("metric", primary, self.workload.metrics)
-        return primary, list(dict.fromkeys(extras))
+        return primary, extras
 
     def count(self) -> int:
         variants = len(self.models) * math.prod(map(len, self.vary.values()))

@@ -10,8 +10,9 @@ from orchestrator.store.blobs import Blobs, encode, get_json
 
 KEY = "measurements.json"
 MOST_AT_ONCE = 16
+MARGINS = (1.1, 1.3, 1.5)
 WORTHWHILE = 0.95  # a smaller crowd that gives this share of the best throughput is preferred
-MEMORY_SECONDS = 600  # older speed samples fade beyond this much evidence
+FADE_SECONDS = 600  # older speed samples fade beyond this much evidence
 DEFAULT_SPEED = 1e13  # work a second; it only orders unlike cells until one has been timed
 
 
@@ -45,16 +46,23 @@ class Measurements:
     def save(self, blobs: Blobs) -> None:
         blobs.put(KEY, encode(asdict(self)))
 
-    def record_memory(self, kind: Kind, host: int, gpu: int) -> None:
-        for key in (kind.data, kind.model):
+    def record_memory(self, kind: Kind, on_gpu: bool, host: int, gpu: int) -> None:
+        for key in _memory_keys(kind, on_gpu):
             before = self.memory.get(key, [0, 0])
             self.memory[key] = [max(before[0], host), max(before[1], gpu)]
+
+    def expected_memory(self, kind: Kind, on_gpu: bool) -> tuple[int, int] | None:
+        """Host and GPU bytes, with more to spare the less alike the measured cells were."""
+        for key, margin in zip(_memory_keys(kind, on_gpu), MARGINS, strict=True):
+            if peaks := self.memory.get(key):
+                return int(peaks[0] * margin), int(peaks[1] * margin)
+        return None
 
     def record_speed(self, kind: Kind, device: str, crowd: int, work: float, seconds: float) -> None:
         for key in (kind.model, kind.workload):
             levels = self.speed.setdefault(key, {}).setdefault(device, {})
             old_work, old_seconds = levels.get(str(crowd), (0, 0))
-            fade = min(1, MEMORY_SECONDS / old_seconds) if old_seconds else 1
+            fade = min(1, FADE_SECONDS / old_seconds) if old_seconds else 1
             levels[str(crowd)] = [old_work * fade + work, old_seconds * fade + seconds]
 
     def speeds(self, key: str, device: str) -> dict[int, float]:
@@ -78,3 +86,7 @@ class Measurements:
             return median(elsewhere) if elsewhere else DEFAULT_SPEED
         nearest = min(speeds, key=lambda level: abs(level - crowd))
         return speeds[nearest] * (nearest / crowd) ** 0.5  # between free sharing and none
+
+
+def _memory_keys(kind: Kind, on_gpu: bool) -> list[str]:
+    return [f"{key} {'gpu' if on_gpu else 'cpu'}" for key in (kind.data, kind.model, kind.workload)]

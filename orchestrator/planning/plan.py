@@ -94,11 +94,20 @@ def publish_plan(blobs: Blobs, plan: Plan) -> None:
 
 def published_plan(blobs: Blobs, sweep: Sweep) -> tuple[list[Cell], dict[str, str]] | None:
     """The cells and the blocked ones as of the last `run`, unless the sweep has been edited since."""
-    data = blobs.get(f"{sweep_folder(sweep)}/plan.json.gz")
-    published = json.loads(gzip.decompress(data)) if data else None
+    published = _read_published(blobs, sweep_folder(sweep))
     if published is None or published["definition"] != _definition(sweep):
         return None
     return [Cell(**fields) for fields in published["cells"]], published["blocked"]
+
+
+def published_cells(blobs: Blobs, folder: str) -> list[str]:
+    """The ids in the last plan of whichever sweep keeps its files in `folder`."""
+    return [cell["id"] for cell in (_read_published(blobs, folder) or {"cells": ()})["cells"]]
+
+
+def _read_published(blobs: Blobs, folder: str) -> Any:
+    data = blobs.get(f"{folder}/plan.json.gz")
+    return json.loads(gzip.decompress(data)) if data else None
 
 
 def _definition(sweep: Sweep) -> str:

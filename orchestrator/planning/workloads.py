@@ -31,6 +31,8 @@ def installed_workloads() -> dict[str, str]:
 
 
 def find_workload(name: str, folder: Path) -> Declared:
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
     if ":" not in name:
         installed = installed_workloads()
         if name.lower() not in installed:
@@ -39,8 +41,6 @@ def find_workload(name: str, folder: Path) -> Declared:
     name = tidy_reference(name)
     if check_reference(name, folder):
         return Declared(name, name, Workload())  # not imported, since it may load torch
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
     try:
         found = load_object(name)
     except Exception as error:

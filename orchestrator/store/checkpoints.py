@@ -25,6 +25,10 @@ class Checkpoint:
     artifacts: dict[str, str]  # the checksum of each file, which is also its name in the store
 
     @property
+    def attempt(self) -> int:
+        return int(self.folder.split("/")[-2].removeprefix("a"))
+
+    @property
     def manifest_key(self) -> str:
         return f"{self.folder}/{self.number}.json"
 

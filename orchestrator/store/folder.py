@@ -11,6 +11,8 @@ from uuid import uuid4
 
 from orchestrator.store.blobs import StoreError
 
+DRAFT = ".foldsweep-draft"
+
 
 class FolderBlobs:
     def __init__(self, root: Path) -> None:
@@ -68,6 +70,16 @@ class FolderBlobs:
             for key in keys:
                 (self._root / key).unlink(missing_ok=True)
 
+    def tidy(self) -> None:
+        """Remove the drafts of killed writers, and empty folders. Only for when nobody is writing."""
+        with self._failures():
+            for top in ("cells", "inputs", "records"):
+                for parent, _, names in os.walk(self._root / top, topdown=False):
+                    for name in (name for name in names if name.endswith(DRAFT)):
+                        Path(parent, name).unlink()
+                    with suppress(OSError):
+                        Path(parent).rmdir()
+
     @contextmanager
     def _failures(self) -> Iterator[None]:
         try:
@@ -85,9 +97,6 @@ class FolderBlobs:
                 yield draft, target
             finally:
                 draft.unlink(missing_ok=True)
-
-
-DRAFT = ".foldsweep-draft"
 
 
 def _flush(path: Path) -> Path:

@@ -80,7 +80,7 @@ class SweepView:
         self.blocked = blocked
         self.ledger = ledger
         self.lease = lease
-        self._driver = lease.token if lease.is_live else None
+        self.driver = lease.token if lease.is_live else None
         self.dependants: defaultdict[str, list[Cell]] = defaultdict(list)
         for cell in cells:
             self.dependants[cell.upstream].append(cell)
@@ -105,7 +105,7 @@ class SweepView:
         last = generation.last
         if generation.result:
             return "done", None
-        if last and last not in generation.ends and generation.claims[last]["driver"] == self._driver:
+        if last and last not in generation.ends and generation.claims[last]["driver"] == self.driver:
             return "running", None
         if reason := self.blocked.get(cell.id) or self.lease.blocked.get(cell.id):
             return "blocked", reason

@@ -1,0 +1,41 @@
+"""foldsweep from a script or a notebook."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from orchestrator.contract import BadInput
+from orchestrator.planning.reading import read_sweep
+from orchestrator.planning.sweep import Sweep
+from orchestrator.scheduling.inspection import reportable, view_sweep
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def run(
+    sweep: Sweep | Path | str,
+    *,
+    only: str = "",
+    redo: bool = False,
+    keep: bool = False,
+    address: str | None = None,
+    debug: bool = False,
+) -> int:
+    """Do what `foldsweep run` does. Gives 0 if the chosen cells are done and 1 if not; raises BadInput."""
+    from orchestrator.scheduling.session import Options, run_sweep
+
+    if redo and keep:
+        raise BadInput("give --redo or --keep, not both")
+    if debug and address:
+        raise BadInput("--debug runs in this process, so it takes no --address")
+    options = Options(only, "redo" if redo else "keep" if keep else None, address, debug)
+    return 0 if run_sweep(read_sweep(sweep), options) else 1
+
+
+def results(sweep: Sweep | Path | str) -> pd.DataFrame:
+    """A row for each finished run, as in the report's results.csv."""
+    from orchestrator.aggregate.results import results_frame
+
+    return results_frame(reportable(view_sweep(read_sweep(sweep))))

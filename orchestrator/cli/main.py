@@ -1,0 +1,69 @@
+"""Puts the subcommands together. Nothing heavy is imported until one of them runs."""
+
+from __future__ import annotations
+
+import sys
+from importlib.metadata import entry_points, version
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli import clean, init, logs, plan, report, run, schema, status, stop, ui
+from orchestrator.cli.host import CommandHost
+from orchestrator.contract import BadInput, Unavailable
+from orchestrator.store.blobs import StoreError
+
+COMMANDS = (
+    init.init,
+    plan.plan,
+    run.run,
+    status.status,
+    logs.logs,
+    stop.stop,
+    ui.ui,
+    report.report,
+    clean.clean,
+    schema.schema,
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"foldsweep {version('foldsweep')}")
+        raise typer.Exit
+
+
+def _root(
+    ctx: typer.Context,
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Runs grids of (model, dataset, fold, seed) trainings, resumes what fails, and ends in tables.
+
+    Start with `foldsweep demo`, or with `foldsweep init` and then `foldsweep run sweep.yaml`.
+    """
+    ctx.obj = CommandHost()
+
+
+def make_app() -> typer.Typer:
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for command in COMMANDS:
+        app.command()(command)
+    for point in entry_points(group="foldsweep.commands"):
+        app.command(point.name)(point.load())
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        make_app()(arguments, prog_name="foldsweep")
+    except (BadInput, Unavailable, StoreError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,28 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def report(
+    source: Annotated[
+        Path, typer.Argument(metavar="SWEEP|RESULTS.csv", help="A sweep, or anyone's table of runs.")
+    ],
+    out: Annotated[Path, typer.Option(help="The folder to write.")] = Path("report"),
+) -> None:
+    """Write tables, statistics, figures and index.html for the results so far."""
+    from orchestrator.planning.workloads import find_workload, installed_workloads
+
+    if source.suffix.lower() in (".csv", ".tsv", ".txt"):
+        from orchestrator.aggregate.report import write_csv_report
+
+        workloads = {name: find_workload(name, Path.cwd()).workload for name in installed_workloads()}
+        table = write_csv_report(source, workloads, out)
+    else:
+        from orchestrator.planning.reading import read_sweep
+        from orchestrator.scheduling.inspection import view_sweep
+        from orchestrator.scheduling.reporting import write_sweep_report
+
+        sweep = read_sweep(source)
+        table = write_sweep_report(sweep, view_sweep(sweep), out)
+    print(f"{table}\n\nReport: {out / 'index.html'}")

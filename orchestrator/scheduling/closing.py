@@ -1,0 +1,66 @@
+"""What a run says last."""
+
+from __future__ import annotations
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from orchestrator.contract import Cell
+from orchestrator.planning.plan import Task
+from orchestrator.planning.sweep import Sweep
+from orchestrator.scheduling.display import COLOURS, Display, duration, tally
+from orchestrator.scheduling.reporting import Report
+from orchestrator.store.view import SweepView
+
+MOST_PROBLEMS = 20
+
+
+def command(sweep: Sweep, name: str, *arguments: str) -> str:
+    return shlex.join(["foldsweep", name, str(sweep.file or "SWEEP"), *arguments])
+
+
+def logs_command(sweep: Sweep, cell: Cell) -> str:
+    return command(sweep, "logs", cell.id if cell.variant else cell.name)
+
+
+def problems(view: SweepView, cells: Sequence[Cell]) -> list[tuple[str, str]]:
+    """The state and a message for each distinct error, with the cells that share it counted."""
+    alike: defaultdict[tuple[str, str], list[Cell]] = defaultdict(list)
+    for cell in cells:
+        state, error = view.state(cell)
+        if error:
+            alike[
+                state, "it needs a cell that is not done" if error.startswith("it needs ") else error
+            ].append(cell)
+    lines = []
+    for (state, error), (first, *others) in sorted(alike.items(), key=lambda item: item[0][0] != "failed"):
+        who = f"{first.name} and {len(others)} more" if others else first.name
+        error = error if others else view.state(first)[1] or ""
+        lines.append((state, f"{who} {error}" if state == "failed" else f"{who} blocked: {error}"))
+    more = (
+        [("pending", f"and {len(lines) - MOST_PROBLEMS} other errors")] if len(lines) > MOST_PROBLEMS else []
+    )
+    return lines[:MOST_PROBLEMS] + more
+
+
+def say_how_it_ended(
+    display: Display,
+    sweep: Sweep,
+    view: SweepView,
+    tasks: Sequence[Task],
+    report: Report | None,
+    stop_reason: str | None,
+    seconds: float | None,
+) -> None:
+    if report:
+        display.say(f"\n{report.table}\n")
+    for state, line in problems(view, [task.cell for task in tasks]):
+        display.say(line, COLOURS[state])
+    counts = Counter(view.state(cell)[0] for cell in view.listed())
+    took = "; there was nothing to run" if seconds is None else f", in {duration(seconds)}"
+    display.say(f"{sweep.name}: {tally(counts).plain}{'' if stop_reason else took}.", "bold")
+    if stop_reason:
+        display.say(f"Stopped, since {stop_reason}. Running it again goes on from the checkpoints.")
+    if report:
+        display.say(f"  Report:  {report.folder / 'index.html'}\n  Curves:  {command(sweep, 'ui')}")

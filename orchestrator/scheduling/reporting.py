@@ -1,0 +1,51 @@
+"""Makes a sweep's report, and keeps the latest one in its store."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from orchestrator.contract import Workload, fingerprint
+from orchestrator.planning.plan import safe_name, sweep_folder
+from orchestrator.planning.sweep import Sweep
+from orchestrator.planning.workloads import find_workload
+from orchestrator.scheduling.inspection import reportable
+from orchestrator.store.blobs import encode, get_json
+from orchestrator.store.transfer import files_beneath, upload_files
+from orchestrator.store.view import SweepView
+
+
+@dataclass(frozen=True)
+class Report:
+    folder: Path
+    table: str
+
+
+def write_sweep_report(sweep: Sweep, view: SweepView, out: Path) -> str:
+    from orchestrator.aggregate.report import write_report
+
+    declared = (find_workload(grid.workload, sweep.folder) for grid in sweep.grids)
+    workloads: dict[str, Workload] = {each.name: each.workload for each in declared}
+    return write_report(sweep.name, reportable(view), workloads, out)
+
+
+def refresh_report(sweep: Sweep, view: SweepView) -> Report | None:
+    """The report of the results as they are, which is made only if they have changed. None if there are none."""
+    outcomes, blobs = reportable(view), view.ledger.blobs
+    if not any(outcome.state == "done" for outcome in outcomes):
+        return None
+    prefix = f"{sweep_folder(sweep)}/report"
+    folder = blobs.folder / prefix if blobs.folder else sweep.folder / f"{safe_name(sweep.name)}-report"
+    facts = [[vars(o.cell), o.state, o.metrics, o.error, view.stored(o.cell).number] for o in outcomes]
+    stamp = fingerprint([version("foldsweep"), facts])
+    last = get_json(blobs, f"{prefix}.json")
+    if last and last["stamp"] == stamp and all((folder / name).exists() for name in last["files"]):
+        return Report(folder, last["table"])
+    table = write_sweep_report(sweep, view, folder)
+    files = files_beneath(folder)
+    if not blobs.folder:
+        upload_files(blobs, prefix, files)
+        blobs.delete(f"{prefix}/{name}" for name in blobs.keys(prefix) if name not in files)
+    blobs.put(f"{prefix}.json", encode({"stamp": stamp, "table": table, "files": list(files)}))
+    return Report(folder, table)

@@ -1,0 +1,1 @@
+"""Files that `foldsweep init` copies, a folder for each template."""

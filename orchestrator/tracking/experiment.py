@@ -1,0 +1,63 @@
+"""Opens a sweep's MLflow experiment, making or mending it if need be."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+
+from mlflow import MlflowClient
+from mlflow.entities import Run
+
+from orchestrator.store.transfer import machine_lock
+from orchestrator.tracking.target import Target
+
+TRAINING = {"mlflow.experimentKind": "custom_model_development"}
+
+
+def open_experiment(target: Target) -> tuple[MlflowClient, str]:
+    with machine_lock(target.uri):  # MLflow cannot create one database from two processes
+        if not target.server:
+            _prepare_database(target)
+        client = MlflowClient(target.uri)
+        experiment = client.get_experiment_by_name(target.experiment)
+        if experiment is None:
+            artifacts = None if target.server else (target.folder / "artifacts").as_uri()
+            return client, client.create_experiment(target.experiment, artifacts, TRAINING)
+        if experiment.lifecycle_stage == "deleted":  # it keeps its name reserved
+            client.restore_experiment(experiment.experiment_id)
+        return client, experiment.experiment_id
+
+
+def all_runs(client: MlflowClient, experiment: str) -> Iterator[Run]:
+    token = None
+    while True:
+        page = client.search_runs([experiment], order_by=["attributes.start_time"], page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
+
+
+def _prepare_database(target: Target) -> None:
+    target.folder.mkdir(parents=True, exist_ok=True)
+    artifacts = (target.folder / "artifacts").as_uri()
+    if not target.database.exists():
+        # Made aside, since a database whose creation was interrupted cannot be opened.
+        draft = target.folder / "draft.db"
+        for leftover in target.folder.glob("draft.db*"):
+            leftover.unlink()
+        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+        SqlAlchemyStore(f"sqlite:///{draft}", artifacts).engine.dispose()
+        draft.replace(target.database)
+    # MLflow keeps absolute addresses, which break when the store is moved.
+    with closing(sqlite3.connect(target.database, timeout=60)) as database, database:
+        query = "SELECT experiment_id, artifact_location FROM experiments WHERE name = ? AND artifact_location != ?"
+        for experiment, old in database.execute(query, (target.experiment, artifacts)).fetchall():
+            moved = (old, artifacts, experiment)
+            database.execute(
+                "UPDATE runs SET artifact_uri = replace(artifact_uri, ?, ?) WHERE experiment_id = ?", moved
+            )
+            database.execute(
+                "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?", moved[1:]
+            )

@@ -1,0 +1,161 @@
+"""Real services for tests, each on loopback, and a way to run the command against them."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import textwrap
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from uuid import uuid4
+
+import psutil
+
+FOLDSWEEP = [sys.executable, "-m", "orchestrator"]
+
+
+def wait_until(condition, seconds=120, what="the condition"):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.1)
+    return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def answers(url):
+    with suppress(OSError), urllib.request.urlopen(url, timeout=5):
+        return True
+    return False
+
+
+def kill_tree(pid):
+    with suppress(psutil.NoSuchProcess):
+        root = psutil.Process(pid)
+        for process in [root, *root.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+def marked_processes(mark):
+    """The live processes that were started, however indirectly, with this FOLDSWEEP_TEST_MARK."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if (
+                process.environ().get("FOLDSWEEP_TEST_MARK") == mark
+                and process.status() != psutil.STATUS_ZOMBIE
+            ):
+                found.append(process)
+    return found
+
+
+@contextmanager
+def server(arguments, url, env=None):
+    process = subprocess.Popen(
+        arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env={**os.environ, **(env or {})}
+    )
+    try:
+        wait_until(lambda: answers(url), what=url)
+        yield process
+    finally:
+        kill_tree(process.pid)
+        process.wait()
+
+
+@contextmanager
+def moto_server():
+    """Gives the endpoint."""
+    port = free_port()
+    endpoint = f"http://127.0.0.1:{port}"
+    with server(
+        [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)], f"{endpoint}/moto-api/"
+    ):
+        yield endpoint
+
+
+def new_bucket(endpoint):
+    import boto3
+
+    name = f"bucket-{uuid4().hex[:12]}"
+    boto3.client("s3", endpoint_url=endpoint).create_bucket(Bucket=name)
+    return f"s3://{name}"
+
+
+@contextmanager
+def mlflow_server(folder, port=None):
+    """Gives the address."""
+    port = port or free_port()
+    arguments = [
+        sys.executable,
+        "-m",
+        "mlflow",
+        "server",
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        "--workers",
+        "1",
+    ]
+    arguments += [
+        "--backend-store-uri",
+        f"sqlite:///{folder}/server.db",
+        "--artifacts-destination",
+        f"{folder}/files",
+    ]
+    with server(
+        arguments, f"http://127.0.0.1:{port}/health", {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    ):
+        yield f"http://127.0.0.1:{port}"
+
+
+class Project:
+    """A user's folder, with `foldsweep` run in it as a real process."""
+
+    def __init__(self, folder, **env):
+        self.folder, self.mark = Path(folder), uuid4().hex
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.env = {"FOLDSWEEP_TEST_MARK": self.mark, **env}
+
+    def write(self, name, text):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / name).write_text(textwrap.dedent(text))
+        return self.folder / name
+
+    def start(self, *arguments, **options):
+        options = {
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.STDOUT,
+            "stdin": subprocess.DEVNULL,
+            **options,
+        }
+        return subprocess.Popen(
+            [*FOLDSWEEP, *map(str, arguments)],
+            cwd=self.folder,
+            env=os.environ | self.env,
+            text=True,
+            **options,
+        )
+
+    def call(self, *arguments, status=0):
+        """Gives standard output, followed by standard error if the command is meant to fail."""
+        process = self.start(*arguments, stderr=subprocess.PIPE)
+        out, errors = process.communicate()
+        assert process.returncode == status, out + errors
+        return out + errors if status else out
+
+    def cells(self, sweep="sweep.yaml", command="status"):
+        return json.loads(self.call(command, sweep, "--json"))["cells"]
+
+    def close(self):
+        for process in marked_processes(self.mark):
+            with suppress(psutil.Error):
+                process.kill()
