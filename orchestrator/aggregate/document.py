@@ -72,10 +72,10 @@ Block = str | Table | Figure
 
 @dataclass(frozen=True)
 class Section:
-    """A heading over paragraphs, tables and figures. One without blocks is left out."""
+    """A heading over paragraphs, tables and figures. Empty blocks and sections are left out."""
 
     title: str
-    blocks: Sequence[Block]
+    blocks: Sequence[Block | None]
 
 
 def spec_for(x: float) -> str:

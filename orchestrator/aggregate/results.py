@@ -29,14 +29,14 @@ def results_frame(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     for outcome in filter(is_run, done):
         metrics = _metrics(outcome)
         profile = profiles.get(_model_key(outcome.cell), {})
-        rows.append(_labels(outcome.cell) | metrics | {k: v for k, v in profile.items() if k not in metrics})
+        rows.append(labels(outcome.cell) | metrics | {k: v for k, v in profile.items() if k not in metrics})
     frame = pd.DataFrame(rows, columns=None if rows else COLUMNS)
     return frame.fillna({"latency_device": ""})
 
 
 def planned_frame(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     """A row per run in any state."""
-    rows = [_labels(outcome.cell) | {"state": outcome.state} for outcome in filter(is_run, outcomes)]
+    rows = [labels(outcome.cell) | {"state": outcome.state} for outcome in filter(is_run, outcomes)]
     return pd.DataFrame(rows, columns=[*COLUMNS, "state"])
 
 
@@ -44,7 +44,7 @@ def _model_key(cell: Cell) -> tuple[str, str, str]:
     return cell.workload, cell.model, cell.variant
 
 
-def _labels(cell: Cell) -> dict[str, Any]:
+def labels(cell: Cell) -> dict[str, Any]:
     return {name: getattr(cell, name) for name in COLUMNS} | {
         "eval_dataset": cell.eval_dataset or cell.dataset
     }

@@ -1,8 +1,9 @@
 """One workload's results: what report sections are made from."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
+from math import isfinite
 from typing import NamedTuple
 
 import pandas as pd
@@ -93,9 +94,18 @@ class Study:
         found = {e: s.mean for e in self.entries_on(dataset) if (s := self.score(e, dataset, metric))}
         return dict(sorted(found.items(), key=lambda item: item[1], reverse=not self.lower_is_better(metric)))
 
+    def is_incomplete(self, entries: Sequence[Entry], datasets: Sequence[str], metric: str) -> bool:
+        """Whether any of these means lacks a run that was planned."""
+        scores = (self.score(entry, dataset, metric) for entry in entries for dataset in datasets)
+        return any(score and score.n_runs < score.n_planned for score in scores)
+
     def cells(self, entry: Entry, dataset: str) -> list[Outcome]:
         """The finished training cells, by fold and seed."""
         return self._trained.get((entry, dataset), [])
+
+    def folds(self, entry: Entry, dataset: str) -> int:
+        """How many folds the dataset was cut into for this entry."""
+        return self._folds.get((*entry, dataset), 1)
 
     def collapsed(self, entry: Entry, dataset: str) -> int:
         """How many of the runs gave a `collapsed` metric of 1."""
@@ -104,8 +114,12 @@ class Study:
     @cached_property
     def costs(self) -> dict[Entry, dict[str, float]]:
         """Each entry's profile: parameters, FLOPs, latency and so on."""
-        means = self.runs.groupby(["model", "variant"])[[c for c in COSTS if c in self.metrics]].mean()
-        found = {Entry(*key): dict(row.dropna()) for key, row in means.iterrows()}  # type: ignore[misc]
+        names = [cost for cost in COSTS if cost in self.metrics]
+        means = self.runs.groupby(["model", "variant"])[names].mean().reset_index()
+        found = {
+            Entry(model, variant): {name: x for name, x in zip(names, values, strict=True) if isfinite(x)}
+            for model, variant, *values in means.itertuples(False, None)
+        }
         for outcome in self.outcomes:
             if outcome.cell.kind == "profile" and outcome.state == "done":
                 found[Entry(outcome.cell.model, outcome.cell.variant)] = outcome.metrics
@@ -123,6 +137,10 @@ class Study:
         for model, variant, *pair in self.planned[["model", "variant", "dataset", "eval_dataset"]].to_numpy():
             plan[pair[0], pair[1]][Entry(model, variant)] += 1
         return plan
+
+    @cached_property
+    def _folds(self) -> dict[Hashable, int]:
+        return self.planned.groupby(["model", "variant", "dataset"])["fold"].nunique().to_dict()
 
     @cached_property
     def _fullest(self) -> dict[tuple[str, str], int]:

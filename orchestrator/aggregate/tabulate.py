@@ -91,7 +91,7 @@ def spread_note(study: Study, datasets: Sequence[str]) -> str:
     )
 
 
-def _legend(study: Study, datasets: Sequence[str], measures: Sequence[Measure], rows: Sequence[Row]) -> str:
+def legend(study: Study, datasets: Sequence[str], measures: Sequence[Measure], rows: Sequence[Row]) -> str:
     cells = [cell for row in rows for cell in row]
     values = [cell for cell in cells if isinstance(cell, Value)]
     return sentences(
@@ -110,11 +110,14 @@ def by_dataset(
     measures: Sequence[Measure],
     *,
     ranked: bool = False,
+    folded: bool = False,
     baseline: Baseline | None = None,
 ) -> Table:
     """A block of rows per dataset, and a column per metric."""
     rows: list[Row] = []
     for dataset in study.datasets:
+        if not any(study.means(dataset, measure.metric) for measure in measures):
+            continue
         entries = list(dict.fromkeys([*(study.means(dataset) if ranked else ()), *study.entries_on(dataset)]))
         labels = [entry_label(study, entry, [dataset]) for entry in entries]
         columns = [score_column(study, entries, dataset, measure) for measure in measures]
@@ -122,7 +125,7 @@ def by_dataset(
         if baseline:
             rows.append([dataset, baseline.label, *(baseline.value(study, dataset, m) for m in measures)])
     headings = ["Dataset", "Model", *(measure.heading(study) for measure in measures)]
-    return Table(name, title, headings, rows, _legend(study, study.datasets, measures, rows), grouped=True)
+    return Table(name, title, headings, rows, legend(study, study.datasets, measures, rows), True, folded)
 
 
 def entry_table(
@@ -165,4 +168,4 @@ def by_model(
     rows = list(table.rows)
     if baseline:
         rows.append([*[""] * table.grouped, baseline.label, *(baseline.value(study, d, m) for d, m in shown)])
-    return replace(table, rows=rows, note=_legend(study, datasets, measures, rows))
+    return replace(table, rows=rows, note=legend(study, datasets, measures, rows))

@@ -9,6 +9,7 @@ from math import isfinite, isnan
 import pandas as pd
 
 from orchestrator.aggregate.document import ABSENT, Table, Value
+from orchestrator.aggregate.output.layout import is_numeric
 
 # What a spreadsheet would run as a formula. Apostrophes count too, so that guarding can be undone.
 FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
@@ -30,8 +31,9 @@ def _csv_cell(cell: object) -> object:
     return "" if isinstance(cell, float) and isnan(cell) else cell
 
 
-def frame_csv(frame: pd.DataFrame) -> str:
-    return csv_text([frame.columns, *frame.itertuples(False, None)])
+def frame_csv(*parts: pd.DataFrame) -> str:
+    """The parts have the same columns."""
+    return csv_text([parts[0].columns, *(row for part in parts for row in part.itertuples(False, None))])
 
 
 def table_csv(table: Table) -> str:
@@ -51,10 +53,6 @@ def _number_or_text(cell: Value) -> float | str:
     if not isfinite(cell.number):
         return "" if cell.text == ABSENT else cell.text
     return int(cell.number) if cell.number == int(cell.number) else float(f"{cell.number:.10g}")
-
-
-def is_numeric(table: Table, place: int) -> bool:
-    return any(isinstance(row[place], Value) for row in table.rows)
 
 
 def table_markdown(table: Table) -> str:

@@ -1,0 +1,114 @@
+"""Each model's runs and mean, and the share of its score that survives a transfer."""
+
+from __future__ import annotations
+
+from math import isfinite
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from orchestrator.aggregate.document import Figure, sentences
+from orchestrator.aggregate.figures import style
+from orchestrator.aggregate.stats.comparisons import MOST_COMPARED
+from orchestrator.aggregate.stats.tradeoffs import grr
+from orchestrator.aggregate.study import Entry, Study
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure as Canvas
+
+
+def _name_rows(axes: Axes, entries: list[Entry], most: int) -> None:
+    axes.set_yticks(range(len(entries)), [style.short(entry.label, most) for entry in entries])
+    axes.set_ylim(len(entries) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.grid(axis="x")
+
+
+def _size(count: int, across: int, longest: int) -> tuple[float, float]:
+    rows, columns = style.grid_shape(count, across)
+    return style.WIDTH if columns > 1 else 5.0, 0.45 + rows * (0.55 + 0.17 * longest)
+
+
+def scores_figure(study: Study) -> Figure | None:
+    ranked = {d: entries for d in study.datasets if (entries := list(study.means(d)))}
+    if not ranked:
+        return None
+    longest = max(map(len, ranked.values()))
+    across = 3 if len(ranked) > 4 and longest <= 6 else 2
+    datasets = list(ranked)[: style.MOST_PANELS if across == 3 else 6]
+    runs = study.runs[study.runs["dataset"] == study.runs["eval_dataset"]]
+    values = runs[study.primary].to_numpy()
+    rows = runs.groupby(["model", "variant", "dataset"]).indices
+    families = list(dict.fromkeys(study.families.values()))
+    if not 1 < len(families) < min(len(study.entries), len(style.COLOURS)):
+        families = []
+
+    def draw(canvas: Canvas) -> None:
+        handles = {}
+        for axes, dataset in zip(style.panels(canvas, len(datasets), across), datasets, strict=True):
+            entries = ranked[dataset][:MOST_COMPARED]
+            each = [values[rows[(*entry, dataset)]] for entry in entries]
+            heights = np.repeat(range(len(entries)), [len(found) for found in each]) + 0.25
+            axes.plot(np.concatenate(each), heights, "|", color="#777777", markersize=3, markeredgewidth=0.7)
+            for row, entry in enumerate(entries):
+                score = study.score(entry, dataset, study.primary)
+                assert score
+                kind = families.index(study.families[entry]) if families else 0
+                axes.plot(
+                    [score.mean - score.sd, score.mean + score.sd], [row, row], color=style.colour(kind)
+                )
+                [mark] = axes.plot(
+                    score.mean, row, style.MARKERS[kind], color=style.colour(kind), markersize=4
+                )
+                if families:
+                    handles[families[kind] or "no family"] = mark
+            _name_rows(axes, entries, 60 // across)
+            axes.locator_params(axis="x", nbins=7 - across)
+            axes.set_title(style.short(dataset, 24))
+            if dataset in datasets[-style.grid_shape(len(datasets), across)[1] :]:
+                axes.set_xlabel(style.short(study.primary))
+        style.legend_below(canvas, handles)
+
+    caption = sentences(
+        f"Mean ± SD of {study.primary}, best first. Each grey tick is a run.",
+        f"Only the best {MOST_COMPARED} are drawn." * (longest > MOST_COMPARED),
+        f"Only the first {len(datasets)} datasets are drawn." * (len(ranked) > len(datasets)),
+    )
+    return Figure("scores", caption, draw, _size(len(datasets), across, min(longest, MOST_COMPARED)))
+
+
+def grr_figure(study: Study) -> Figure | None:
+    rates = {
+        pair: sorted(found, key=found.__getitem__, reverse=not study.lower_is_better(study.basis))
+        for pair in study.transfers
+        if (found := {e: x for e in study.entries_on(*pair) if isfinite(x := grr(study, e, *pair))})
+    }
+    if not rates:
+        return None
+    shown, longest = list(rates)[:6], max(map(len, rates.values()))
+
+    def draw(canvas: Canvas) -> None:
+        handles = {}
+        for axes, pair in zip(style.panels(canvas, len(shown), 2), shown, strict=True):
+            entries = rates[pair][:MOST_COMPARED]
+            series = {"GRR": [grr(study, entry, *pair) for entry in entries]}
+            if np.isfinite(lesion := [grr(study, entry, *pair, foreground=True) for entry in entries]).any():
+                series["Foreground GRR"] = lesion
+            height = 0.8 / len(series)
+            for place, (label, values) in enumerate(series.items()):
+                rows = np.arange(len(entries)) + height * (place - (len(series) - 1) / 2)
+                bars = axes.barh(rows, values, height * 0.9, color=style.COLOURS[4 * place])
+                axes.bar_label(bars, fmt="%.1f", padding=2, fontsize=6)
+                handles[label] = bars
+            _name_rows(axes, entries, 28)
+            axes.margins(x=0.1)
+            axes.set(title=" → ".join(style.short(name, 20) for name in pair), xlabel="Retained (%)")
+        style.legend_below(canvas, handles if len(handles) > 1 else {})
+
+    caption = sentences(
+        f"Generalisation retention rate: the share of {study.basis} that is kept on another dataset.",
+        f"Only the best {MOST_COMPARED} are drawn." * (longest > MOST_COMPARED),
+        f"Only the first {len(shown)} transfers are drawn." * (len(rates) > len(shown)),
+    )
+    return Figure("grr", caption, draw, _size(len(shown), 2, int(1.4 * min(longest, MOST_COMPARED)) + 2))

@@ -1,0 +1,1 @@
+"""Reads a CSV of results, as scripts and spreadsheets save it."""

@@ -1,0 +1,72 @@
+"""The runs that the tables lack, or should be read with care for."""
+
+import numpy as np
+import pandas as pd
+
+from orchestrator.aggregate.document import Block, Row, Table, number
+from orchestrator.aggregate.results import RUN, is_run, labels
+from orchestrator.aggregate.study import Entry, Study
+
+_COLUMNS = ["Dataset", "Model", "Fold", "Seed"]
+
+
+def _rows(runs: pd.DataFrame) -> list[list[str]]:
+    return [
+        [
+            source if source == target else f"{source} → {target}",
+            Entry(model, variant).label,
+            str(fold),
+            str(seed),
+        ]
+        for _, model, variant, source, target, fold, seed in runs[RUN].itertuples(False, None)
+    ]
+
+
+def _last_line(error: str | None) -> str:
+    return (error or "").strip().rpartition("\n")[2][:200]
+
+
+def gap_blocks(study: Study) -> list[Block]:
+    unfinished = [outcome for outcome in study.outcomes if outcome.state != "done"]
+    errors = {tuple(map(labels(each.cell).get, RUN)): each.error for each in unfinished if is_run(each)}
+    absent = study.planned[study.planned["state"] != "done"]
+    absent = absent.sort_values("state", key=lambda states: states == "pending", kind="stable")
+    missing: list[Row] = [
+        [*row, state, _last_line(errors.get(key))]
+        for row, key, state in zip(
+            _rows(absent), absent[RUN].itertuples(False, None), absent["state"], strict=True
+        )
+    ]
+    missing += [
+        [
+            f"({each.cell.kind})",
+            Entry(each.cell.model, each.cell.variant).label,
+            "",
+            "",
+            each.state,
+            _last_line(each.error),
+        ]
+        for each in unfinished
+        if not is_run(each)
+    ]
+    if study.metrics:
+        trained = study.runs[study.runs["dataset"] == study.runs["eval_dataset"]]
+        unscored = _rows(trained[~np.isfinite(trained[study.primary])])
+        missing += [[*row, "done", f"{study.primary} is absent or not finite"] for row in unscored]
+    collapsed: list[Row] = [
+        [*row, number(value)]
+        for row, value in zip(
+            _rows(study.collapsed_runs), study.collapsed_runs.get(study.primary, ()), strict=True
+        )
+    ]
+    absent_note = "The means and tests leave these out."
+    if not study.outcomes:
+        absent_note += " A run counts as missing when another model has it on the same dataset."
+    return [
+        Table(name, f"{title} ({len(rows):,})", [*_COLUMNS, *columns], rows, note, folded=len(rows) > 15)
+        for name, title, columns, rows, note in (
+            ("missing", "Missing results", ["State", "Cause"], missing, absent_note),
+            ("collapsed", "Collapsed runs", [study.primary], collapsed, "The means and tests include these."),
+        )
+        if rows
+    ]
