@@ -33,9 +33,7 @@ def main(paths: list[str]) -> None:
         for row in map(json.loads, Path(path).read_text().splitlines()):
             found[row["device"], row["study"], row["model"]][row["way"].partition(",")[0]].append(row)
     totals = defaultdict(lambda: defaultdict(float))
-    print(
-        "| Model | Plain | Tuned (processes) | foldsweep alone | Packed (cells) | Start-up, s | × plain | × tuned |"
-    )
+    print("| Model | Plain | Tuned (processes) | Alone | Packed (cells) | Start-up, s | × plain | × tuned |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for (device, study, model), rows in found.items():
         if missing := [way for way in WAYS if not rows[way]]:

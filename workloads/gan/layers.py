@@ -48,6 +48,7 @@ class Layer(nn.Module):
             return thin_conv(conv, x)
         if isinstance(conv, nn.Conv2d):
             return functional.conv2d(x, conv.weight, None, conv.stride, conv.padding)
+        assert not isinstance(conv.padding, str)
         return functional.conv_transpose2d(
             x, conv.weight, None, conv.stride, conv.padding, conv.output_padding
         )
@@ -77,7 +78,10 @@ class Stage(Layer):
         if self.fused:
             from workloads.gan.fused_norm import norm_activate_pad
 
-            scale, shift = (self.norm.weight, self.norm.bias) if self.norm else (None, self.conv.bias)
+            scale, shift = (
+                self.norm.weight if self.norm else None,
+                (self.norm or self.conv).get_parameter("bias"),
+            )
             return norm_activate_pad(x, scale, shift, self.slope, self.pad, EPS)
         if self.norm is not None:
             x = self.norm(x)

@@ -12,7 +12,7 @@ from workloads.data.prepared import Prepared
 from workloads.gan.discriminator import PatchGAN
 from workloads.gan.generators import UNet
 from workloads.gan.layers import Layer
-from workloads.gan.network import GanNetwork, signed
+from workloads.gan.network import GanNetwork
 from workloads.gan.params import GanParams
 from workloads.training.adam import Adam, Minimise
 from workloads.training.augment import ORIENTATIONS, orient
@@ -39,7 +39,7 @@ class GanRecipe(Recipe):
         self.network.precision = settle_precision(self.params.precision, run)
         self._players = (self.network.model, self.discriminator)
         for player in self._players:
-            place(player, run.device)
+            place(player, run.device, self.network.layout(run.device))
         if isinstance(self.network.model, UNet):
             run.note(unet_levels=len(self.network.model.downs))
         self.optimizers = [Adam(player, beta1=0.5, eps=1e-7) for player in self._players]
@@ -55,7 +55,7 @@ class GanRecipe(Recipe):
         if self.network.device.type == "cuda":
             # Not on a CPU, where a result must not depend on which images were loaded together.
             with self.network.autocast():
-                features = self.network.model.frozen_features(signed(as_pictures(samples[0])))
+                features = self.network.model.frozen_features(self.network.signed(as_pictures(samples[0])))
             samples += [feature.permute(0, 2, 3, 1) for feature in features]
         return samples
 
@@ -73,8 +73,8 @@ class GanRecipe(Recipe):
 
     def step(self, rows: Tensor, minimise: Minimise) -> Tensor:
         images, masks, *stored = self.bank.take(rows[:, 0].long())
-        x = signed(as_pictures(images))
-        target = signed(as_pictures(masks[..., None].expand_as(images).contiguous()))
+        x = self.network.signed(as_pictures(images))
+        target = self.network.signed(as_pictures(masks[..., None].expand_as(images).contiguous()))
         features = [feature.permute(0, 3, 1, 2) for feature in stored] if self._shortcuts else []
         generator_adam, discriminator_adam = self.optimizers
         with self.network.autocast():

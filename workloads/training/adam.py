@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -31,7 +31,7 @@ class Adam:
         self.apply(dict(enumerate(torch.autograd.grad(loss, self.params, allow_unused=True))))
 
     @torch.no_grad()
-    def apply(self, gradients: dict[int, Tensor | None]) -> None:
+    def apply(self, gradients: Mapping[int, Tensor | None]) -> None:
         """Update the parameters at these positions."""
         given = {at: like(self.params[at], found) for at, found in gradients.items() if found is not None}
 

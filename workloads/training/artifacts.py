@@ -39,10 +39,10 @@ def _write_samples(folder: Path, scorer: Scorer, scores: Scores) -> None:
     for number, at in enumerate(np.unique(np.linspace(0, len(scores.items) - 1, SAMPLES, dtype=int)), 1):
         item = scores.items[at]
         image = Image.fromarray(scorer.data.images[item])
-        truth = scorer.truth(torch.tensor(scorer.data.masks[item][None]))[0, 1:].numpy() > 0.5
+        truth = scorer.truth(torch.tensor(scorer.data.masks[item][None]))[0, 1:] > 0.5
         if scorer.any_lesion:
-            truth = truth.any(0, keepdims=True)
-        panels = [image, tinted(image, truth), tinted(image, unpack(scores.packed[at]))]
+            truth = truth.any(0, keepdim=True)
+        panels = [image, tinted(image, truth.numpy()), tinted(image, unpack(scores.packed[at]))]
         Image.fromarray(np.hstack([np.asarray(panel) for panel in panels])).save(
             folder / f"{number}-image-truth-prediction.png"
         )

@@ -67,7 +67,7 @@ def _nothing_on_the_host() -> Iterator[None]:
     """Refuses a step that waits for the device or draws on the host: a graph would freeze the outcome."""
 
     def generators() -> str:
-        return repr((random.getstate(), np.random.get_state()[1:], torch.get_rng_state().tolist()))
+        return repr((random.getstate(), np.random.get_state(), torch.get_rng_state().tolist()))
 
     before = generators()
     with warnings.catch_warnings(action="ignore"):

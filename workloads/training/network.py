@@ -43,6 +43,10 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    def layout(self, device: torch.device | str) -> torch.memory_format:
+        """The order in memory in which this study's models run fastest there."""
+        return torch.channels_last
+
     def autocast(self) -> torch.autocast:
         return autocast(self.device, self.precision)
 
@@ -71,9 +75,11 @@ def as_pictures(images: Tensor) -> Tensor:
     return images.permute(0, 3, 1, 2).float()
 
 
-def place(module: nn.Module, device: torch.device | str) -> None:
-    """Move a module to its device, with the filters laid out as the convolution libraries prefer."""
+def place(
+    module: nn.Module, device: torch.device | str, layout: torch.memory_format = torch.channels_last
+) -> None:
+    """Move a module to its device, and lay out its filters."""
     module.to(device)
     for layer in module.modules():
         if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
-            layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
+            layer.weight.data = layer.weight.data.to(memory_format=layout)

@@ -22,7 +22,7 @@ NETWORKS = {"gan": "workloads.gan.network:GanNetwork", "ugi": "workloads.ugi.net
 def build_network(card: Card, device: str, weights: Path | None = None) -> Network:
     """`weights` is a folder of pretrained encoders; without it every weight is random."""
     network: Network = load_object(NETWORKS[card.workload])(card, weights)
-    place(network, device)
+    place(network, device, network.layout(device))
     return network
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,7 +24,7 @@ from workloads.ugi.network import UgiNetwork
 from workloads.ugi.params import UgiParams
 
 FIRST_CYCLE = 10  # epochs; each later cycle is twice as long
-COMPILER_OPTIONS: dict[str, str | int | bool] = {
+COMPILER_OPTIONS: dict[str, Any] = {
     "fallback_random": True,  # dropout must draw as in the eager step, or the two could not be compared
     "triton.autotune_pointwise": False,  # timings mislead on a shared GPU, and each candidate is compiled
 }
