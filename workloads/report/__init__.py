@@ -1,0 +1,1 @@
+"""What the two studies share in their report sections. Imports no torch."""
