@@ -38,11 +38,14 @@ class Source:
         by_names = defaultdict(list)
         for folder in sorted(folders, key=lambda folder: len(folder.parts)):
             by_names[tuple(sorted(fold(path.name) for path in folder.all_pictures))].append(folder)
+        suspects = [folder for alike in by_names.values() if len(alike) > 1 for folder in alike]
+        paths = [path for folder in suspects for path in folder.all_pictures]
+        digests = dict(zip(paths, self.files.digests(paths), strict=True))
         kept: list[Folder] = []
         for alike in by_names.values():
             first: dict[tuple[str, ...], Folder] = {}
             for folder in alike:
-                content = sorted(self.files.digests(folder.all_pictures)) if len(alike) > 1 else []
+                content = sorted(digests.get(path, "") for path in folder.all_pictures)
                 if first.setdefault(tuple(content), folder) is not folder:
                     listing.skip(folder.all_pictures, "a second copy of the same files")
             kept += first.values()
