@@ -18,9 +18,9 @@ from workloads.ugi.scan.operands import random_operands, walks
 
 
 def cpu_ms(run):
-    """The best of up to three runs, in processor time."""
+    """The best of three runs in processor time, or of fewer once they have taken 20 seconds."""
     times = []
-    while len(times) < 3 and sum(times) < 2:
+    while len(times) < 3 and sum(times) < 20:
         start = time.process_time()
         run()
         times.append(time.process_time() - start)

@@ -11,10 +11,11 @@ from workloads.ugi.scan import tiles
 from workloads.ugi.scan.tiles import CHUNK, LANES, LOG2_E
 
 # One binary serves every shape: it is compiled once, and it is the one that was checked on this device.
-_kernel = triton.jit(do_not_specialize=["batch", "length", "height", "channels", "span"])
+_SIZES = ["batch", "length", "height", "channels", "span", "per_direction", "per_sample", "per_token"]
+_kernel = triton.jit(do_not_specialize=_SIZES, do_not_specialize_on_alignment=["B", "C"])
 
 
-@triton.jit(do_not_specialize=["batch", "length", "height", "per_direction", "per_sample", "per_token"])
+@_kernel
 def pack(B, C, table, per_direction, per_sample, per_token, batch, length, height, N: tl.constexpr):
     """Lay B and C out in visiting order, as float32 (sequence, chunk, N, 2, CHUNK)."""
     chunk, sequence = tl.program_id(0), tl.program_id(1).to(tl.int64)
@@ -180,7 +181,7 @@ def backward(
                 part + n * LANES + tl.arange(0, LANES)[None, :],
                 tiles.sum_channels(d_state * drive, state * d_y),
             )
-        value = tiles.load(u + sample + at, live)
+        value = tiles.load(u + sample + at, live)  # read again: the loop has no registers to spare
         slope = tl.sigmoid(tiles.load(delta + own + at, live) + shift)
         d_raw = (d_step + d_drive * value) * slope
         tl.store(du + own + at, d_drive * step + d_y * skip, mask)

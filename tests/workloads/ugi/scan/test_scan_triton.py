@@ -5,11 +5,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from torch.torch_version import TorchVersion as Version
 
 triton = pytest.importorskip("triton")
 
 
+@pytest.mark.skipif(
+    Version(triton.__version__) < "3.7" and Version(np.__version__) >= "2.4",
+    reason="this Triton's interpreter cannot run a loop with this NumPy",
+)
 @pytest.mark.parametrize(
     "case",  # directions, batch, channels, states, chunks per segment, strong decay
     [

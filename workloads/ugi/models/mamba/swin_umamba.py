@@ -30,7 +30,8 @@ class SwinUMamba(NnUNetModel):
 
     def maps(self, x: Tensor) -> list[Tensor]:
         stem = self.stem(x)
-        *features, x = x, stem, *map(channels_first, self.encoder(stem))
+        features = [x, stem, *map(channels_first, self.encoder(stem))]
+        x = features.pop()
         maps = []
         for level in reversed(range(len(WIDTHS))):
             x = self.join[level](torch.cat([self.enlarge[level](x), self.skips[level](features[level])], 1))

@@ -28,7 +28,8 @@ class Infusion(nn.Module):
             else resize(x, levels[self.level], aligned=True)
             for level, x in enumerate(levels)
         ]
-        return reduce(torch.mul, [layer(x) for layer, x in zip(self.convs, resized, strict=True)])
+        factors: list[Tensor] = [layer(x) for layer, x in zip(self.convs, resized, strict=True)]
+        return reduce(torch.mul, factors)
 
 
 class VMUNetV2(SegmentationModel):
