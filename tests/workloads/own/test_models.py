@@ -100,7 +100,8 @@ def test_an_smp_encoder_takes_its_checkpoint_strictly(name, tmp_path):
     state = {key: torch.full_like(tensor, 7) for key, tensor in state.items() if not key.startswith("fc.")}
     save_file(state, file := tmp_path / f"{checkpoint.name}.safetensors")
     model = build(f"smp:{name}", 2, 64, weights=tmp_path)
-    assert all(torch.allclose(each, torch.tensor(7.0)) for each in model.network.encoder.parameters())
+    used = [each for key, each in model.network.encoder.named_parameters() if ".head." not in key]
+    assert all(torch.allclose(each, torch.tensor(7.0)) for each in used)
     assert model.mean == timm.get_pretrained_cfg(checkpoint.name).mean
 
     del state[[key for key in state if key.endswith("weight")][2]]

@@ -22,17 +22,24 @@ def test_the_one_channel_box_filter_equals_the_dense_one(size):
     dense.dense = True
     x, results = torch.rand(2, 64, 7, 9, dtype=torch.float64, requires_grad=True), []
     for box in (light, dense):
-        y = box(x)
+        y = box(x, 3)
         gradients = torch.autograd.grad(y.sin().sum(), [x, *box.parameters()])
-        results.append([y, *gradients, *box.buffers(), box.eval()(x)])
+        results.append([y, *gradients, *box.buffers(), box.eval()(x, 3)])
     torch.testing.assert_close(*results)
 
 
 def test_box_sums_stay_in_float32_under_autocast():
     x = (torch.rand(1, 64, 8, 8) + 3).bfloat16()
     with torch.autocast("cpu", torch.bfloat16):
-        mixed = BoxFilter(5)(x)
-    torch.testing.assert_close(mixed, BoxFilter(5)(x.float()))
+        mixed = BoxFilter(5)(x, 0)
+    torch.testing.assert_close(mixed, BoxFilter(5)(x.float(), 0))
+
+
+def test_a_box_filter_evaluates_each_of_its_inputs_as_it_trained_on_it():
+    box, maps = BoxFilter(3), [scale * torch.rand(2, 64, 12, 12) for scale in (1, 10)]
+    for _ in range(150):
+        trained = [box(x, use) for use, x in enumerate(maps)]
+    torch.testing.assert_close([box.eval()(x, use) for use, x in enumerate(maps)], trained, atol=0.01, rtol=0)
 
 
 def test_m2snet_runs_half_of_its_published_flops():

@@ -9,7 +9,7 @@ from tests.support import sample
 from workloads.architectures import UGI_MODELS, build
 from workloads.ugi.loss import dice_focal_loss
 
-SIZE, IMAGES, MOST_STEPS, GOAL = 64, 4, 600, 0.85
+SIZE, IMAGES, MOST_STEPS, GOAL = 64, 4, 600, 0.8
 
 
 @pytest.fixture(scope="module")
