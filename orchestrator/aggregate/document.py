@@ -81,8 +81,10 @@ class Section:
 def spec_for(x: float) -> str:
     """A format that shows about four digits."""
     size = abs(x)
-    if size >= 1e7 or 0 < size < 1e-3:
+    if size >= 1e7 or 0 < size < 1e-4:
         return ".2e"
+    if 0 < size < 1e-3:
+        return ".5f"
     return ".4f" if size < 10 else ".2f" if size < 1e4 else ".0f"
 
 

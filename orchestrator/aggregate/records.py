@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from math import isclose, nan
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -37,22 +38,38 @@ class Records:
 
         def read(outcome: Outcome) -> pd.DataFrame | None:
             for name in ("scores.parquet", f"scores-{metric}.parquet"):
-                if path := self.artifacts([outcome], name)[0]:
-                    from pyarrow.parquet import ParquetFile
-
-                    with ParquetFile(path) as file:
-                        table = file.read(["item", "group", metric], use_threads=False)
-                    if {"item", metric} <= set(table.column_names):
-                        group = "group" if "group" in table.column_names else "item"
-                        columns = {"item": "item", "group": group, "score": metric}
-                        return pd.DataFrame({new: table[old].to_numpy() for new, old in columns.items()})
+                path = self.artifacts([outcome], name)[0]
+                if path and (frame := _item_scores(path, metric)) is not None:
+                    # A metric such as AUC is no mean over items, so resampling them would not test it.
+                    final = outcome.metrics.get(metric, nan)
+                    return (
+                        frame if isclose(frame["score"].mean(), final, rel_tol=1e-3, abs_tol=1e-9) else None
+                    )
             return None
 
         return self._each(f"scores {metric}", outcomes, read)
 
     def _each(self, what: str, outcomes: Sequence[Outcome], read: Callable[[Outcome], T]) -> list[T]:
         unread = [outcome for outcome in outcomes if (what, id(outcome)) not in self._read]
-        with ThreadPoolExecutor(READERS) as pool:
-            found = pool.map(read, unread) if len(unread) > 1 else map(read, unread)
+        if len(unread) == 1:
+            self._read[what, id(unread[0])] = read(unread[0])
+        elif unread:
+            with ThreadPoolExecutor(READERS) as pool:
+                found = list(pool.map(read, unread))
             self._read.update({(what, id(each)): value for each, value in zip(unread, found, strict=True)})
         return [self._read[what, id(outcome)] for outcome in outcomes]
+
+
+def _item_scores(path: Path, metric: str) -> pd.DataFrame | None:
+    """None for a file in another format: a user's workload may have its own use for the name."""
+    from pyarrow import ArrowException
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        with ParquetFile(path) as file:
+            table = file.read(["item", "group", metric], use_threads=False)
+        items, scores = table["item"].to_numpy(), table[metric].to_numpy().astype(float)
+    except (ArrowException, KeyError, ValueError):
+        return None
+    groups = table["group"].to_numpy() if "group" in table.column_names else items
+    return pd.DataFrame({"item": items, "group": groups, "score": scores})

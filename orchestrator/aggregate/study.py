@@ -128,7 +128,7 @@ class Study:
     @cached_property
     def latency_devices(self) -> dict[Entry, str]:
         """Where each entry's `latency_ms` was measured, if that is known."""
-        rows = self.runs.reindex(columns=["model", "variant", "latency_device"]).fillna("").to_numpy()
+        rows = self.runs.reindex(columns=["model", "variant", "latency_device"], fill_value="").to_numpy()
         return {Entry(model, variant): device for model, variant, device in rows if device}
 
     @cached_property

@@ -92,15 +92,19 @@ def spread_note(study: Study, datasets: Sequence[str]) -> str:
 
 
 def legend(study: Study, datasets: Sequence[str], measures: Sequence[Measure], rows: Sequence[Row]) -> str:
-    cells = [cell for row in rows for cell in row]
-    values = [cell for cell in cells if isinstance(cell, Value)]
+    values = [cell for row in rows for cell in row if isinstance(cell, Value)]
     return sentences(
         spread_note(study, datasets),
         "The best value is bold." * any(value.bold for value in values),
         "↓: lower is better." * any(study.lower_is_better(measure.metric) for measure in measures),
         "n counts the runs behind an incomplete mean." * any(value.remark for value in values),
-        f"{COLLAPSED}: includes collapsed runs." * any(str(cell).endswith(COLLAPSED) for cell in cells),
+        collapse_note(rows),
     )
+
+
+def collapse_note(rows: Sequence[Row]) -> str:
+    marked = any(isinstance(cell, str) and cell.endswith(COLLAPSED) for row in rows for cell in row)
+    return f"{COLLAPSED}: includes collapsed runs." * marked
 
 
 def by_dataset(
@@ -149,7 +153,7 @@ def entry_table(
     if grouped:
         rows.sort(key=lambda row: families.index(str(row[0])))
     headings: list[Column | str] = [*["Family"] * grouped, "Model", *(column for column, _ in columns)]
-    return Table(name, title, headings, rows, note, grouped)
+    return Table(name, title, headings, rows, sentences(note, collapse_note(rows)), grouped)
 
 
 def by_model(

@@ -78,7 +78,9 @@ def departure_blocks(study: Study, paper: Paper, entries: Sequence[Entry]) -> li
     rows: dict[str, list[str]] = defaultdict(list)
     for dataset in study.datasets:
         if name := paper.dataset(dataset):
-            remarks = [remark for start, remark in paper.remarks.items() if name.startswith(start)]
+            remarks = [
+                text for start, text in paper.remarks.items() if name.startswith(start) and study.outcomes
+            ]
             found = _departures(study, paper, dataset, [e for e in study.entries_on(dataset) if e in entries])
             rows[" ".join([*found, *remarks]) or "Nothing that the results show."].append(dataset)
     table: list[Row] = [[listing(datasets, 16), text] for text, datasets in rows.items()]

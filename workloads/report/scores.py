@@ -59,7 +59,8 @@ def shared_methods(study: Study) -> list[Block]:
     halved = in_bfloat16(trained)
     return [
         sentences(
-            "Every model met the same stratified split, in which a group of related images is never divided.",
+            "A split depends only on the dataset, the number of folds and split_seed, not on model or seed.",
+            "Unless a dataset brings its own, it is stratified and keeps each group of images whole.",
             "Scores are taken per image and then averaged.",
             FOREGROUND,
             "A run has collapsed if it finds no lesion in any test image.",

@@ -59,7 +59,7 @@ def convergence_figure(study: Study, metric: str, step: str = "Step") -> Figure 
             axes.locator_params(axis="y", nbins=5)
             axes.grid(axis="y")
             axes.set_xlabel(step * (at >= len(plots) - columns))
-            axes.set_ylabel(style.short(name, 24) * (at % columns == 0))
+            axes.set_ylabel(style.axis_title(name) * (at % columns == 0))
             if one_legend:
                 handles |= lines
             else:

@@ -35,6 +35,9 @@ def scores_figure(study: Study) -> Figure | None:
     if not ranked:
         return None
     longest = max(map(len, ranked.values()))
+    one_scale = all(abs(mean) <= 1 for dataset in ranked for mean in study.means(dataset).values())
+    if len(ranked) > 4 and len(study.entries) <= 6 and one_scale:
+        return _row_per_dataset(study, list(ranked))
     across = 3 if len(ranked) > 4 and longest <= 6 else 2
     datasets = list(ranked)[: style.MOST_PANELS if across == 3 else 6]
     runs = study.runs[study.runs["dataset"] == study.runs["eval_dataset"]]
@@ -67,7 +70,7 @@ def scores_figure(study: Study) -> Figure | None:
             axes.locator_params(axis="x", nbins=7 - across)
             axes.set_title(style.short(dataset, 24))
             if dataset in datasets[-style.grid_shape(len(datasets), across)[1] :]:
-                axes.set_xlabel(style.short(study.primary))
+                axes.set_xlabel(style.axis_title(study.primary))
         style.legend_below(canvas, handles)
 
     caption = sentences(
@@ -76,6 +79,32 @@ def scores_figure(study: Study) -> Figure | None:
         f"Only the first {len(datasets)} datasets are drawn." * (len(ranked) > len(datasets)),
     )
     return Figure("scores", caption, draw, _size(len(datasets), across, min(longest, MOST_COMPARED)))
+
+
+def _row_per_dataset(study: Study, every: list[str]) -> Figure:
+    datasets, entries = every[: style.MOST_PANELS], study.entries
+
+    def draw(canvas: Canvas) -> None:
+        axes, handles = canvas.add_subplot(), {}
+        for place, entry in enumerate(entries):
+            scores = [study.score(entry, dataset, study.primary) for dataset in datasets]
+            means, sds = np.array([score[:2] if score else (np.nan, np.nan) for score in scores]).T
+            rows = np.arange(len(datasets)) + 0.8 * ((place + 0.5) / len(entries) - 0.5)
+            axes.hlines(rows, means - sds, means + sds, color=style.colour(place))
+            [handles[entry.label]] = axes.plot(
+                means, rows, style.MARKERS[place], color=style.colour(place), ms=3.5
+            )
+        for row in range(0, len(datasets), 2):
+            axes.axhspan(row - 0.5, row + 0.5, color="#F2F2F2", lw=0, zorder=0)
+        _name_rows(axes, [Entry(dataset) for dataset in datasets], 28)
+        axes.set_xlabel(style.axis_title(study.primary))
+        style.legend_below(canvas, handles, 3)
+
+    caption = f"Mean ± SD of {study.primary} on each dataset."
+    caption += f" Only the first {len(datasets)} are drawn." * (len(every) > len(datasets))
+    return Figure(
+        "scores", caption, draw, (style.WIDTH, 0.9 + len(datasets) * max(0.18, 0.08 * len(entries)))
+    )
 
 
 def grr_figure(study: Study) -> Figure | None:

@@ -42,6 +42,8 @@ SETTINGS: Any = {
     "lines.linewidth": 1.2,
     "pdf.fonttype": 42,  # journals refuse Type 3
 }
+_WORDS = {"iou": "IoU", "dice": "Dice", "fg": "foreground", "val": "validation", "train": "training"}
+_WORDS |= {word: word for word in ("test", "loss", "pixel", "accuracy", "error", "score")}
 
 
 class Rendered(NamedTuple):
@@ -74,6 +76,13 @@ def short(text: str, most: int = 32) -> str:
     """Cut in the middle, since variants often differ only at the end."""
     text = one_line(text)
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
+
+
+def axis_title(metric: str) -> str:
+    """`val_iou` as 'Validation IoU'. A name with any other word stays as its author wrote it."""
+    words = [_WORDS.get(word, "") for word in metric.split("_")]
+    title = " ".join(words)
+    return title[0].upper() + title[1:] if all(words) else short(metric)
 
 
 def grid_shape(count: int, across: int) -> tuple[int, int]:

@@ -83,7 +83,7 @@ def timeline_figure(tries: Sequence[tuple[Cell, Attempt]]) -> Figure | None:
                         middle = (left + right) / 2, (top + bottom) / 2
                         axes.text(*middle, style.short(text, 60), ha="center", va="center", fontsize=5.5)
         handles = {}
-        for place, name in enumerate(sorted(boxes, key=lambda name: (not name, name))):
+        for place, name in enumerate(sorted(boxes, key=lambda name: (not name, -len(boxes[name]), name))):
             look: dict[str, Any] = {"facecolor": (style.colour(place), 0.6), "edgecolor": "white"}
             if not name:
                 look = {"facecolor": "white", "edgecolor": "#555555", "hatch": "//////"}

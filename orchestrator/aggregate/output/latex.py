@@ -8,7 +8,7 @@ from orchestrator.aggregate.document import Row, Table, Value
 from orchestrator.aggregate.output.layout import blocks, heading_groups, headings, is_numeric
 from orchestrator.aggregate.output.text import one_line
 
-ROWS_PER_PAGE = 48
+ROWS_PER_PAGE = 42
 _SYMBOLS = {
     **{character: "\\" + character for character in "&%$#_{}"},
     **{character: "{" + character + "}" for character in "[]*"},  # a row must not start with these

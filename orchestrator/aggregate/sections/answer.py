@@ -22,7 +22,7 @@ from orchestrator.aggregate.stats.comparisons import Comparison
 from orchestrator.aggregate.stats.paired import ALPHA, Difference
 from orchestrator.aggregate.stats.ranks import FEWEST_FOR_WILCOXON, Ranking
 from orchestrator.aggregate.study import Study
-from orchestrator.aggregate.tabulate import Measure, entry_label, mean_sd
+from orchestrator.aggregate.tabulate import Measure, collapse_note, entry_label, mean_sd
 
 BEYOND = "beyond test-set noise"
 
@@ -118,12 +118,12 @@ def _across_datasets(study: Study, ranking: Ranking, leads: Mapping[str, Compari
     judged = [lead for lead in won if chief_test(lead) is lead.items]
     if judged:
         clear = sum(_verdict(study, lead) == BEYOND for lead in judged)
-        noise = f"Its lead is beyond the noise of the test set on {clear} of the {count(len(won), 'dataset')}"
-        noise += " where it is first."
+        noise = f"Where it is first, its lead is {'beyond' if clear else 'within'} the noise of the test set"
+        noise += f" on {clear or len(judged)} of {count(len(won), 'dataset')}."
     else:
-        noise = "There are not enough scores per test item to measure the test sets' noise." * bool(won)
+        noise = "The test sets' noise cannot be told without scores for enough test items." * bool(won)
     if (p := ranking.wilcoxon.get((best, second))) is None:
-        across = f"A test across datasets needs {FEWEST_FOR_WILCOXON} of them."
+        across = f"A test across datasets needs at least {FEWEST_FOR_WILCOXON} of them."
     else:
         across = f"Across datasets the difference is {'' if p < ALPHA else 'not '}significant"
         across += f" (Wilcoxon's test, {_p(p)})."
@@ -149,7 +149,7 @@ def _leaders(study: Study, leads: Mapping[str, Comparison]) -> Table:
     note = sentences(
         "The lead is over the runs that both models have finished.",
         "p is Holm-adjusted over the dataset's pairs of models; the interval is not.",
-        "†: includes collapsed runs." * any(str(cell).endswith("†") for row in rows for cell in row),
+        collapse_note(rows),
     )
     title = "The best model on each dataset"
     return Table("best", title, [*headings, "95% interval", "p", "Verdict"], rows, note)
@@ -159,7 +159,7 @@ def _caveats(study: Study) -> str:
     missing, collapsed = len(study.planned) - len(study.runs), len(study.collapsed_runs)
     return sentences(
         f"Provisional: no result for {missing:,} of {count(len(study.planned), 'run')}." * bool(missing),
-        f"{count(collapsed, 'run')} collapsed; the means include them." * bool(collapsed),
+        f"The means include {count(collapsed, 'collapsed run')}." * bool(collapsed),
         f"Lower {study.primary} is better."
         * (study.lower_is_better(study.primary) and not study.primary_note),
         study.primary_note,

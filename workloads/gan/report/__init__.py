@@ -107,7 +107,7 @@ def _beside(study: Study, convergence: Block | None) -> list[Block | None]:
         }
         for cost in EFFICIENCY
     }
-    note = "The paper's sizes are about three times what its weights take, and its memory is TensorFlow's."
+    note = "The paper's sizes are two to three times what its weights take, and its memory is TensorFlow's."
     efficiency = figure_table(
         study, PAPER, "published-efficiency", "Efficiency beside the published values", costs, note
     )

@@ -31,7 +31,7 @@ PAPER = Paper(
     asdict(UgiParams()),
     folds=1,
     seeds=3,
-    remarks={"": "The paper's split is not published, so the test images are not the same."},
+    remarks={"": "The split is drawn anew, so the test images are not the paper's."},
 )
 ACCURACY, IOU, DICE, LESION_IOU = (
     Measure(metric, f"{title} (%)", ".2f", 100)
