@@ -36,7 +36,6 @@ def predict(
     from workloads.evaluation.prediction import predict_pictures
 
     pictures = find_pictures(source, out)
-    sys.path.insert(0, str(sweep.expanduser().resolve().parent))  # where a user's own model is defined
     ensemble = Ensemble(members, device.lower())
     destination = Destination(out, ensemble.card)
     destination.open(pictures, ensemble.cells, overwrite)

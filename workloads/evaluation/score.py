@@ -32,7 +32,7 @@ def score(cell: Cell, run: Run) -> Metrics:
     for index, prediction in zip(indices, predictions, strict=True):
         truth = originals.mask(index)
         if len(prediction) == 1:  # `gan` and transfer cells tell any lesion from background
-            truth = truth.any(0, keepdims=True)
+            truth = np.asarray(truth.any(0, keepdims=True))
         value = metric(enlarge(prediction, *truth.shape[1:]), truth)
         rows.append(_numbers(name, value, f"{cell.extra_metric} on image '{originals.ids[index]}'"))
         if clashes := taken & rows[-1].keys():

@@ -35,7 +35,7 @@ MIT_B2 = Checkpoint(
 )
 VMAMBA_TINY = Checkpoint(
     "vssmtiny_dp01_ckpt_epoch_292",
-    "not stated apart from VMamba's code",
+    "not checked; VMamba's repository is MIT",
     file="vssmtiny_dp01_ckpt_epoch_292.pth",
     url="https://github.com/MzeroMiko/VMamba/releases/download/%23v0cls/vssmtiny_dp01_ckpt_epoch_292.pth",
     aliases=("vmamba_tiny_e292",),

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import timm
-from timm.layers import resample_abs_pos_embed
+from timm.layers.pos_embed import resample_abs_pos_embed
 from torch import Tensor
 
 from workloads.ugi.models.base import Encoder
@@ -82,7 +82,7 @@ class Transformer(Encoder):
         )
 
     def as_map(self, tokens: Tensor) -> Tensor:
-        return tokens.unflatten(1, (self.grid, self.grid)).permute(0, 3, 1, 2)
+        return tokens.view(-1, self.grid, self.grid, VIT_WIDTH).permute(0, 3, 1, 2)
 
     def load_pretrained(self, folder: Path) -> None:
         state = read_state(folder, VIT_BASE)

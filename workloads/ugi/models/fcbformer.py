@@ -59,10 +59,10 @@ class ConvolutionalBranch(nn.Module):
         for layer in self.down:
             x = layer(x)
             skips.append(x)
-        x = self.middle(x)
+        decoded: Tensor = self.middle(x)
         for step in self.up:
-            x = step(torch.cat([x, skips.pop()], 1))
-        return x
+            decoded = step(torch.cat([decoded, skips.pop()], 1))
+        return decoded
 
 
 class FCBFormer(SegmentationModel):
