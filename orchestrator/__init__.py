@@ -7,11 +7,18 @@ from orchestrator.contract import Cell, Run, Workload
 
 if TYPE_CHECKING:
     from orchestrator.api import results, run
+    from orchestrator.cli.launch import launch
     from orchestrator.planning.sweep import Grid, Sweep
 
-__all__ = ["Cell", "Grid", "Run", "Sweep", "Workload", "results", "run"]
+__all__ = ["Cell", "Grid", "Run", "Sweep", "Workload", "launch", "results", "run"]
 
-_ON_DEMAND = {"Grid": "planning.sweep", "Sweep": "planning.sweep", "results": "api", "run": "api"}
+_ON_DEMAND = {
+    "Grid": "planning.sweep",
+    "Sweep": "planning.sweep",
+    "launch": "cli.launch",
+    "results": "api",
+    "run": "api",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -20,9 +20,12 @@ def init(
     packages = {point.name: point.value for point in entry_points(group="foldsweep.templates")}
     if (name := template.lower()) not in packages:
         raise unknown("template", template, packages)
-    contents = {
-        file.name: file.read_bytes() for file in (files(packages[name]) / name).iterdir() if file.is_file()
-    }
+    source = files(packages[name]) / name
+    if name == "cluster" and not source.is_dir():
+        source = (
+            Path(__file__).parents[2] / name
+        )  # a checkout keeps it at its top; only a wheel has it inside
+    contents = {file.name: file.read_bytes() for file in source.iterdir() if file.is_file()}
     if taken := [str(folder / file) for file in sorted(contents) if (folder / file).exists()]:
         raise BadInput(f"{', '.join(taken)} is already there. Move it, or name another folder.")
     if "sweep.yaml" in contents and not (folder / "sweep.schema.json").exists():
@@ -34,4 +37,5 @@ def init(
     except OSError as error:
         raise BadInput(f"cannot write in {folder}: {error.strerror}") from None
     sweep = folder / ("sweep.yaml" if "sweep.yaml" in contents else "sweep.py")
-    print(f"Wrote {', '.join(sorted(contents))}.\nNext: edit {sweep}, then `foldsweep plan {sweep}`.")
+    edit, command = ("them", "doctor --quick") if name == "cluster" else (sweep, "plan")
+    print(f"Wrote {', '.join(sorted(contents))}.\nNext: edit {edit}, then `foldsweep {command} {sweep}`.")

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from importlib.metadata import entry_points, version
 from typing import Annotated
 
 import typer
 
-from orchestrator.cli import clean, init, logs, plan, report, run, schema, status, stop, ui
+from orchestrator.cli import clean, doctor, init, logs, plan, push, report, run, schema, status, stop, ui
 from orchestrator.cli.host import CommandHost
+from orchestrator.cloud.idle import head_in_use
 from orchestrator.contract import BadInput, Unavailable
 from orchestrator.store.blobs import StoreError
 
 COMMANDS = (
     init.init,
     plan.plan,
+    doctor.doctor,
+    push.push,
     run.run,
     status.status,
     logs.logs,
@@ -61,9 +65,17 @@ def make_app() -> typer.Typer:
     return app
 
 
-def main(arguments: list[str] | None = None) -> None:
+def carry_out(command: Callable[[], object]) -> None:
     try:
-        make_app()(arguments, prog_name="foldsweep")
+        command()
     except (BadInput, Unavailable, StoreError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    def command() -> None:
+        with head_in_use():
+            make_app()(arguments, prog_name="foldsweep")
+
+    carry_out(command)

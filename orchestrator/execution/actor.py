@@ -11,6 +11,7 @@ from ray._common.utils import get_system_memory
 from ray._private.utils import get_used_memory
 
 from orchestrator.execution.job import DeviceInfo, Job, News
+from orchestrator.execution.notice import on_spot_notice
 from orchestrator.execution.runner import DeviceRunner
 from orchestrator.execution.watch import MEMORY_LIMIT
 from orchestrator.store.blobs import StoreError
@@ -35,6 +36,7 @@ class DeviceActor:
     def __init__(self, preload: Sequence[str], on_gpu: bool) -> None:
         gpu = os.environ["CUDA_VISIBLE_DEVICES"] if on_gpu else None
         self._runner = DeviceRunner(gpu, preload, _memory_share)
+        on_spot_notice(self._runner.drain)
 
     def greet(self, store: str, key: str) -> Greeting:
         """`key` is one that the driver has written, and so a test that we see the same store."""
@@ -62,5 +64,13 @@ class DeviceActor:
 def _is_refusal(error: StoreError) -> bool:
     """Rights will not mend themselves, as an outage may."""
     return any(
-        sign in str(error) for sign in ("AccessDenied", "credentials", "InvalidAccessKeyId", "Permission")
+        sign in str(error)
+        for sign in (
+            "AccessDenied",
+            "credentials",
+            "InvalidAccessKeyId",
+            "NoSuchBucket",
+            "Permission",
+            "Signature",
+        )
     )

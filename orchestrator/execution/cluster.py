@@ -4,18 +4,27 @@ from __future__ import annotations
 
 import logging
 import os
+import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
+import psutil
+
 from orchestrator.contract import BadInput
+from orchestrator.store.places import is_remote
 
 QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
 # Despite its name, this makes 127.0.0.1 the node's address, and so the only one that Ray listens on.
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 OBJECT_STORE_BYTES = 100 * 2**20  # only small messages pass through Ray
+# File systems that belong to one machine. Any other kind may be shared, and a worker will tell.
+OWN_DISKS = {"btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "ramfs", "tmpfs", "xfs", "zfs"}
+SHARE_THE_STORE = (
+    "On a cluster, `store:` must be s3://, or a folder that every machine mounts at the same path."
+)
 
 
 def is_connected() -> bool:
@@ -30,29 +39,71 @@ def connected(address: str | None) -> Iterator[None]:
         return
     with mock.patch.dict(os.environ, QUIET if address else QUIET | LOOPBACK):
         import ray
+        from ray._private import ray_constants
 
         try:
-            if address:
-                _join(address)
-            else:
-                _start_private()
+            # For a Ray that was imported before us. Under `uv run`, it would upload the current folder.
+            with mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
+                if address:
+                    _join(address)
+                else:
+                    _start_private()
             yield
         finally:
             ray.shutdown()
 
 
+def autoscaler_could_add(resource: str) -> bool:
+    from ray._private.state import state
+
+    config = state.get_cluster_config()
+    groups = config.node_group_configs if config else ()
+    return any(group.resources.get(resource) and group.max_count for group in groups)
+
+
+def refuse_unshared_store(place: str, address: str | None) -> None:
+    """A worker that is up is asked whether it sees the store. This spares renting one only to ask it."""
+    if is_remote(place) or not (address or is_connected()) or _file_system(Path(place)) not in OWN_DISKS:
+        return
+    with connected(address):
+        import ray
+
+        nodes = [node for node in ray.nodes() if node["Alive"]]
+        addresses = {node["NodeManagerAddress"] for node in nodes}
+        if len(addresses) > 1 or any(each.startswith(("127.", "::1", "localhost")) for each in addresses):
+            return
+        can_work = any(node["Resources"].get("CPU") or node["Resources"].get("GPU") for node in nodes)
+        if not can_work or autoscaler_could_add("GPU"):
+            raise BadInput(
+                f"the store {place} is on this machine's own disk, which workers cannot see. {SHARE_THE_STORE} "
+                "If they mount it from here, start the sweep once one of them has joined."
+            )
+
+
+def _file_system(path: Path) -> str:
+    mounts = [mount for mount in psutil.disk_partitions(all=True) if path.is_relative_to(mount.mountpoint)]
+    # Of two mounts at one place, the later hides the earlier.
+    return max(reversed(mounts), key=lambda mount: len(mount.mountpoint)).fstype if mounts else ""
+
+
 def _join(address: str) -> None:
     import ray
+    from ray.exceptions import AuthenticationError
 
     if address.startswith(("ray://", "http://", "https://")):
         raise BadInput(
             f"--address takes `auto` or the head's host:port, on a machine of the cluster. From outside it, "
             f"use `ray job submit` or `ray submit` in place of {address}."
         )
+    host, _, port = address.rpartition(":")
+    if address != "auto" and not (host and port.isdecimal() and int(port) < 2**16):
+        raise BadInput(f"--address takes `auto` or the head's host:port, not '{address}'")
     try:
+        if host:  # Ray would keep trying for minutes
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
         ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
-    except ConnectionError as error:
-        raise BadInput(f"no Ray cluster answers at {address}: {error}") from None
+    except (OSError, AuthenticationError) as error:
+        raise BadInput(f"cannot join a Ray cluster at {address}: {error}") from None
 
 
 def _start_private() -> None:

@@ -12,6 +12,7 @@ from ray._private.state import available_resources_per_node, state
 from ray.exceptions import RayError
 
 from orchestrator.execution.actor import DeviceActor, Greeting
+from orchestrator.execution.cluster import autoscaler_could_add
 from orchestrator.execution.job import News
 
 POLL_SECONDS = 0.5
@@ -56,12 +57,11 @@ class Pool:
         return draining
 
     def could_add_gpus(self) -> bool:
-        config = state.get_cluster_config()
-        groups = config.node_group_configs if config else ()
-        return any(group.resources.get("GPU") and group.max_count for group in groups)
+        return autoscaler_could_add("GPU")
 
     def has_cpus(self) -> bool:
-        return any(resources.get("CPU") for resources in self.nodes.values())
+        """Now, or once the autoscaler is asked."""
+        return any(resources.get("CPU") for resources in self.nodes.values()) or autoscaler_could_add("CPU")
 
     def want_gpus(self, count: int) -> None:
         """Adds actors, or withdraws pending ones. One that has its GPU leaves only by `dismiss`."""
@@ -73,13 +73,17 @@ class Pool:
             self.dismiss(member)
 
     def want_cpus(self, wanted: bool) -> None:
-        """One actor a node, which takes the cores that are free there."""
+        """One actor a node, which takes the cores that are free there. With no such node, one is asked for."""
         members = [member for member in self.members if not member.on_gpu]
         for member in members:
             if member.greeting is None and (not wanted or (member.node and member.node not in self.nodes)):
                 self.dismiss(member)  # one that is bound to a dead node would stay pending for ever
-        vacant = self.nodes.keys() - {member.node for member in members} if wanted else set()
-        vacant = {node for node in vacant if self.nodes[node].get("CPU")}
+        if not wanted or any(not member.node for member in members):
+            return  # one that is bound to no node must land first, or a node could get two
+        offering = {node for node, resources in self.nodes.items() if resources.get("CPU")}
+        if not offering and autoscaler_could_add("CPU"):
+            self._add(Member(None, on_gpu=False), num_cpus=1)
+        vacant = offering - {member.node for member in members}
         free = available_resources_per_node() if vacant else {}
         for node in vacant:
             if cores := int(free.get(node, {}).get("CPU", 0)):

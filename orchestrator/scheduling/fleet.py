@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 from orchestrator.contract import BadInput
 from orchestrator.execution.actor import Greeting
+from orchestrator.execution.cluster import SHARE_THE_STORE
 from orchestrator.execution.job import STOP_SECONDS, Ended, News
 from orchestrator.execution.pool import Lost, Member, Pool
 from orchestrator.scheduling.board import Device, Host
@@ -102,8 +103,7 @@ class Fleet:
         info = greeting.device
         if greeting.store_problem:
             raise BadInput(
-                f"the worker {info.host} cannot use the store: {greeting.store_problem}. On a cluster, `store:` "
-                "must be s3://, or a folder that every machine mounts at the same path."
+                f"the worker {info.host} cannot use the store: {greeting.store_problem}. {SHARE_THE_STORE}"
             )
         host = self._hosts.get(member.node)
         if host is None or not host.devices:

@@ -1,0 +1,1 @@
+"""Finds now what would otherwise fail an hour into a sweep."""

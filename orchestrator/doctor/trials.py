@@ -1,0 +1,103 @@
+"""Runs a few steps of some cells, one at a time, so that a cluster starts a single worker for it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from orchestrator.doctor.findings import Findings
+from orchestrator.execution.child import LOG
+from orchestrator.execution.job import Ended, Job, News
+from orchestrator.execution.pool import Lost, Member, Pool
+from orchestrator.planning.plan import Task
+from orchestrator.scheduling.jobs import Jobs, make_work, modules_to_preload
+from orchestrator.store.blobs import Blobs
+from orchestrator.store.records import AttemptId
+
+WORKER_SECONDS = 1200  # a cloud machine must boot and pull the image
+SAY_WAITING_SECONDS = 15
+TRIAL_SECONDS = 120
+LOG_LINES = 8
+
+
+class _NoWorker(Exception):
+    pass
+
+
+class Trials:
+    """`proof` is a key of `throwaway`, which the worker must be able to read."""
+
+    def __init__(
+        self, jobs: Jobs, tasks: Sequence[Task], throwaway: Blobs, proof: str, findings: Findings
+    ) -> None:
+        self._jobs, self._tasks, self._throwaway, self._findings = jobs, tasks, throwaway, findings
+        self._pool = Pool(modules_to_preload(tasks), throwaway.place, proof)
+
+    def run(self) -> None:
+        try:
+            for task in self._tasks:
+                self._try(task, self._worker(task))
+        except _NoWorker as reason:
+            self._findings.problem("worker", str(reason))
+        finally:
+            for member in self._pool.members:
+                self._pool.dismiss(member)
+
+    def _worker(self, task: Task) -> Member:
+        pool, began, said = self._pool, time.monotonic(), False
+        while (waited := time.monotonic() - began) < WORKER_SECONDS:
+            pool.look()
+            on_gpu = make_work(task, self._jobs.view, bool(pool.gpus_present or pool.could_add_gpus())).on_gpu
+            if ready := [member for member in pool.members if member.greeting and member.on_gpu == on_gpu]:
+                return ready[0]
+            if on_gpu and self._jobs.in_place and not pool.gpus_present:
+                raise _NoWorker("a grid asks for `device: gpu`, but this machine has no GPU")
+            if waited > SAY_WAITING_SECONDS and not said:
+                said = True
+                self._findings.display.say("Waiting for a worker. A cloud takes some minutes to start one.")
+            pool.want_gpus(int(on_gpu))
+            pool.want_cpus(not on_gpu and pool.has_cpus())
+            for _, heard in pool.hear(0.25):
+                if isinstance(heard, Lost):
+                    raise _NoWorker(
+                        f"it did not start. Is the same foldsweep installed there?\n{heard.reason}"
+                    )
+                if not isinstance(heard, News):
+                    if heard.store_problem:
+                        raise _NoWorker(f"{heard.device.host} cannot use the store: {heard.store_problem}")
+                    self._findings.ok("worker", f"{heard.device.host}, {heard.device.name}")
+        raise _NoWorker(f"none came in {WORKER_SECONDS // 60} minutes. `ray status` says why.")
+
+    def _try(self, task: Task, member: Member) -> None:
+        cell, findings = task.cell, self._findings
+        tried = self._jobs.job(cell.id, "")
+        job = Job(
+            replace(cell, params={"job": tried}),
+            self._throwaway.place,
+            "orchestrator.execution.trial:try_steps",
+        )
+        ended = self._await(job, member)
+        subject = f"{cell.workload}/{cell.model}"
+        if ended.ending == "done":
+            findings.ok(subject, f"it trains on {cell.dataset} ({ended.seconds:.0f} s)")
+        elif ended.ending == "stopped":
+            findings.unsure(subject, f"no error in {ended.seconds:.0f} s, but too few steps to tell")
+        else:
+            log = self._throwaway.get(f"{AttemptId(cell.id, 0, 1).folder}/{LOG}") or b""
+            findings.problem(
+                subject,
+                "\n".join([ended.error, *log.decode(errors="replace").splitlines()[-LOG_LINES - 1 : -1]]),
+            )
+
+    def _await(self, job: Job, member: Member) -> Ended:
+        member.handle.start.remote(job)
+        deadline = time.monotonic() + TRIAL_SECONDS
+        while True:
+            if time.monotonic() > deadline:
+                member.handle.stop.remote(job.cell.id, 0)
+            for sender, heard in self._pool.hear(0.25):
+                if sender is member and isinstance(heard, Lost):
+                    return Ended(job.cell.id, "lost", f"its worker was lost: {heard.reason}")
+                if sender is member and isinstance(heard, News) and heard.ended:
+                    return heard.ended[0]
