@@ -13,6 +13,8 @@ from orchestrator.scheduling.inspection import reportable, view_sweep
 if TYPE_CHECKING:
     import pandas as pd
 
+    from orchestrator.scheduling.changes import Answer
+
 
 def run(
     sweep: Sweep | Path | str,
@@ -26,12 +28,27 @@ def run(
     """Do what `foldsweep run` does. Gives 0 if the chosen cells are done and 1 if not; raises BadInput."""
     from orchestrator.scheduling.session import Options, run_sweep
 
-    if redo and keep:
-        raise BadInput("give --redo or --keep, not both")
     if debug and address:
         raise BadInput("--debug runs in this process, so it takes no --address")
-    options = Options(only, "redo" if redo else "keep" if keep else None, address, debug)
+    options = Options(only, _answer(redo, keep), address, debug)
     return 0 if run_sweep(read_sweep(sweep), options) else 1
+
+
+def search(
+    sweep: Sweep | Path | str,
+    *,
+    out: Path | str | None = None,
+    only: str = "",
+    redo: bool = False,
+    keep: bool = False,
+    address: str | None = None,
+) -> int:
+    """Do what `foldsweep search` does, and give its exit status."""
+    from orchestrator.scheduling.session import Options
+    from orchestrator.search.session import search_sweep
+
+    options = Options(only, _answer(redo, keep), address)
+    return 0 if search_sweep(read_sweep(sweep), options, Path(out) if out else None) else 1
 
 
 def results(sweep: Sweep | Path | str) -> pd.DataFrame:
@@ -39,3 +56,9 @@ def results(sweep: Sweep | Path | str) -> pd.DataFrame:
     from orchestrator.aggregate.results import results_frame
 
     return results_frame(reportable(view_sweep(read_sweep(sweep))))
+
+
+def _answer(redo: bool, keep: bool) -> Answer | None:
+    if redo and keep:
+        raise BadInput("give --redo or --keep, not both")
+    return "redo" if redo else "keep" if keep else None

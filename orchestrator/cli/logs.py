@@ -15,8 +15,11 @@ def logs(
     from orchestrator.planning.reading import read_sweep
     from orchestrator.planning.selection import select_one
     from orchestrator.scheduling.inspection import view_sweep
+    from orchestrator.search.trials import TRIAL_PREFIX, plan_search
 
-    view = view_sweep(read_sweep(sweep))
+    read = read_sweep(sweep)
+    trials = plan_search(read)[0] if cell.startswith(TRIAL_PREFIX) else None
+    view = view_sweep(trials.sweep if trials else read, trials)
     scores = [each for each in view.cells.values() if each.kind == "score" and cell in (each.id, each.name)]
     chosen = scores[0] if scores else select_one(list(view.listed()), cell)
     state, error = view.state(chosen)

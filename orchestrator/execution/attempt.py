@@ -17,9 +17,10 @@ import torch
 
 from orchestrator.contract import BadInput, Cell, Metrics, Run, Unavailable, Workload, load_object
 from orchestrator.execution.job import IN_CELL, Job
-from orchestrator.execution.live_run import LiveRun, Stopped, Tell, as_metrics
+from orchestrator.execution.live_run import LiveRun, Stopped, Tell
 from orchestrator.execution.saver import Superseded
 from orchestrator.execution.state import seed_generators
+from orchestrator.execution.trial_run import TrialRun
 from orchestrator.store.blobs import Blobs, StoreError, encode
 from orchestrator.store.checkpoints import drop_checkpoints
 from orchestrator.store.ledger import is_superseded, write_record
@@ -45,10 +46,10 @@ def perform(
     run = None
     try:
         blobs = open_blobs(job.store)
-        run = LiveRun(job, attempt, blobs, device, scratch, stop, tell)
+        run = (TrialRun if job.cell.kind == "search" else LiveRun)(job, attempt, blobs, device, scratch, stop, tell)
         function = _prepare_process(job, run)
         seed_generators(job.cell)
-        metrics = as_metrics(function(job.cell, run), f"what {job.workload} returns")
+        metrics = run.call(function)
         run.saver.wait()
         _commit_patiently(blobs, job, attempt, run, metrics)
     except (Stopped, Superseded):

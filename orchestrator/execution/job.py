@@ -11,6 +11,13 @@ from orchestrator.store.records import AttemptId, Ending, Record
 
 STOP_SECONDS = 30  # how long a cell has to checkpoint once it is asked to stop
 IN_CELL = "FOLDSWEEP_IN_CELL"  # set in the environment of every attempt
+ENOUGH = "enough"  # in a search trial's attempt folder, this key tells it to end
+UNSCORED = "a search trial is scored only on"  # starts the error of one that logged no validation score
+
+
+def watched_metric(cell: Cell) -> str:
+    """The curve by which a search trial is judged."""
+    return f"val_{cell.primary_metric}"
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,7 @@ class Usage:
     host_memory: int = 0  # peaks, in bytes
     gpu_memory: int = 0
     checkpoints: int = 0
+    scores: tuple[float, ...] = ()  # a search trial's validation curve
 
 
 @dataclass(frozen=True)

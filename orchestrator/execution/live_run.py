@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from orchestrator.contract import Metrics, Point, fingerprint
+from orchestrator.contract import Cell, Metrics, Point, Run, fingerprint
 from orchestrator.execution.job import Job
 from orchestrator.execution.saver import Saver
 from orchestrator.execution.state import resume, snapshot
@@ -48,7 +48,7 @@ class LiveRun:
         self, job: Job, attempt: AttemptId, blobs: Blobs, device: str, scratch: Path, stop: Event, tell: Tell
     ) -> None:
         self._job, self._blobs, self._stop, self._tell = job, blobs, stop, tell
-        self.device = device
+        self._attempt, self.device = attempt, device
         self.inputs: Mapping[str, Path] = {name: self._input(key) for name, key in job.inputs.items()}
         self.data = self.inputs.get("data")
         if job.data is not None:
@@ -71,6 +71,10 @@ class LiveRun:
     @property
     def stopping(self) -> bool:
         return self._stop.is_set()
+
+    def call(self, function: Callable[[Cell, Run], Metrics]) -> Metrics:
+        """Run the cell, and give its final metrics."""
+        return as_metrics(function(self._job.cell, self), f"what {self._job.workload} returns")
 
     def restore(self) -> Any:
         if self._resumable is None:
@@ -126,14 +130,16 @@ class LiveRun:
         now = time.monotonic()
         if at_once or now - self._told >= TELL_SECONDS:
             self._told = now
-            on_gpu = torch.cuda.is_initialized()
-            usage = {
-                "fraction": self._fraction,
-                "fraction_time": now,
-                "step": self.points[-1].step if self.points else None,
-                "gpu_memory": torch.cuda.max_memory_reserved() + CUDA_CONTEXT_BYTES if on_gpu else 0,
-            }
-            self._tell(usage=usage, stepwise=self._stepwise)
+            self._tell(usage=self._usage(now), stepwise=self._stepwise)
+
+    def _usage(self, now: float) -> dict[str, Any]:
+        on_gpu = torch.cuda.is_initialized()
+        return {
+            "fraction": self._fraction,
+            "fraction_time": now,
+            "step": self.points[-1].step if self.points else None,
+            "gpu_memory": torch.cuda.max_memory_reserved() + CUDA_CONTEXT_BYTES if on_gpu else 0,
+        }
 
     def _on_saved(self) -> None:
         self._tell(usage={"checkpoints": self.saver.saved})

@@ -17,6 +17,7 @@ from orchestrator.planning.files import LocalFiles
 from orchestrator.planning.grid import CheckedGrid
 from orchestrator.planning.params import describe, naming_params, resolve_params
 from orchestrator.planning.plan import Plan, Source, Task, safe_name
+from orchestrator.planning.pushed import SweepFiles
 from orchestrator.planning.sweep import MOST_CELLS, Sweep
 
 
@@ -28,15 +29,15 @@ class Setting:
     varied: frozenset[str]
 
 
-def make_plan(sweep: Sweep) -> Plan:
-    plan = Plan(sweep, LocalFiles(sweep.folder))
+def make_plan(sweep: Sweep, files: LocalFiles | None = None) -> Plan:
+    plan = Plan(sweep, files or SweepFiles(sweep))
     datasets = Datasets(sweep, plan.files)
     grids = [CheckedGrid(plan, index, datasets) for index in range(len(sweep.grids))]
     if (count := sum(grid.count() for grid in grids)) > MOST_CELLS:
         raise BadInput(f"this sweep has {count:,} cells, and the limit is {MOST_CELLS:,}. Split it.")
     settings: dict[str, Setting] = {}
     for grid in grids:
-        _Expansion(plan, grid, datasets, settings).add_tasks()
+        Expansion(plan, grid, datasets, settings).add_tasks()
     _name_variants(plan, settings)
     return plan
 
@@ -49,7 +50,7 @@ def cell_id(cell: Cell, identity: Mapping[str, Any]) -> str:
     return f"{'/'.join(map(safe_name, parts))}-{fingerprint(identity)}"
 
 
-class _Expansion:
+class Expansion:
     def __init__(
         self, plan: Plan, grid: CheckedGrid, catalogue: Datasets, settings: dict[str, Setting]
     ) -> None:

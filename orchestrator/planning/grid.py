@@ -29,8 +29,8 @@ class CheckedGrid:
         self.models = self._read_models()
         self.names = list(dict.fromkeys(datasets.name(self.declared, name) for name in self._grid.datasets))
         self.seeds = list(dict.fromkeys(self._grid.seeds))
-        self.params = self._spelt(self._grid.params, "params")
-        self.vary = self._spelt(self._grid.vary, "vary")
+        self.params = self.spelt(self._grid.params, "params")
+        self.vary = self.spelt(self._grid.vary, "vary")
         for name in [name for name, value in self.params.items() if _is_axis(value)]:
             self.vary.setdefault(name, list(self.params.pop(name)["grid_search"]))
         self.overrides = [self._read_override(number) for number in range(len(self._grid.overrides))]
@@ -40,7 +40,7 @@ class CheckedGrid:
     def at(self, *location: Any) -> AbstractContextManager[None]:
         return located(self._plan.sweep, "grids", self._index, *location)
 
-    def _spelt(self, params: Mapping[str, Any], *location: Any) -> dict[str, Any]:
+    def spelt(self, params: Mapping[str, Any], *location: Any) -> dict[str, Any]:
         spelt = {}
         for name, value in params.items():
             with self.at(*location, name):
@@ -65,7 +65,7 @@ class CheckedGrid:
                 for name in everything or [given.model]:
                     model = self.workload.model(self._reference(name), self._plan.files)
                     entry = given.model_copy(
-                        update={"params": self._spelt(given.params, "models", number, "params")}
+                        update={"params": self.spelt(given.params, "models", number, "params")}
                     )
                     label = given.name or model.name
                     if label in models and _clashes(models[label], entry, model):
@@ -84,7 +84,7 @@ class CheckedGrid:
                 selector["dataset"] = match_name("dataset", override.dataset, self.names)
             if not 0 <= selector.get("fold", 0) < (self.folds or 1):
                 raise BadInput(f"this grid has no fold {override.fold}")
-        return selector, self._spelt(override.params, "overrides", number, "params")
+        return selector, self.spelt(override.params, "overrides", number, "params")
 
     def _read_transfer(self) -> dict[str, list[str]]:
         for key, method in (("transfer", "transfer"), ("profile", "profile"), ("metrics", "score")):

@@ -14,7 +14,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from orchestrator.contract import BadInput
-from orchestrator.planning.sweep import KeyProblem, Sweep
+from orchestrator.planning.section import KeyProblem
+from orchestrator.planning.sweep import Sweep
 
 Location = Sequence[Any]
 MOST_BYTES = 2**20

@@ -1,5 +1,7 @@
 """A sweep as the user describes it, in a file or in Python."""
 
+# ruff: noqa: RUF012 (pydantic copies defaults)
+
 from __future__ import annotations
 
 import inspect
@@ -8,9 +10,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, PrivateAttr
 
-from orchestrator.contract import Workload, unknown
+from orchestrator.contract import Workload
+from orchestrator.planning.section import Section
+from orchestrator.planning.space import Search
 
 MOST_CELLS = 100_000
 
@@ -55,33 +59,6 @@ Reference = Annotated[Name, BeforeValidator(_reference)]
 Names = Annotated[list[Name], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
 Axis = Annotated[list[Any], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=Any)]
 Seed = Annotated[int, Field(ge=0, strict=True)]
-
-
-class Section(BaseModel):
-    """Keys may be in any letter case, and one left empty keeps its default."""
-
-    model_config = ConfigDict(coerce_numbers_to_str=True, use_attribute_docstrings=True, extra="forbid")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _tidy_keys(cls, given: Any) -> Any:
-        if not isinstance(given, Mapping):
-            return given
-        tidy = {}
-        for key, value in given.items():
-            name = str(key).lower().replace("-", "_")
-            if name in tidy:
-                raise KeyProblem(key, f"'{name}' is given twice")
-            if name not in cls.model_fields and cls.model_config["extra"] == "forbid":
-                raise KeyProblem(key, str(unknown("key", key, cls.model_fields)))
-            tidy[name] = value
-        return {name: value for name, value in tidy.items() if value is not None}
-
-
-class KeyProblem(ValueError):
-    def __init__(self, key: object, message: str) -> None:
-        super().__init__(message)
-        self.key = key
 
 
 class DatasetEntry(Section):
@@ -158,7 +135,8 @@ class Grid(Section):
     """Picks checkpoints, ranks models and is tested."""
     metrics: Annotated[list[Reference], BeforeValidator(_listed, json_schema_input_type=list[str] | str)] = []
     """Extra metrics, scored from stored predictions with no retraining."""
-    search: dict[str, Any] = {}
+    # Left out of dumps, so that editing it outdates no published plan.
+    search: Search | None = Field(None, exclude=True)
     """What `foldsweep search` tries. `run` ignores it."""
 
 

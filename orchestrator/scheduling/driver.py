@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import count
 
 from orchestrator.contract import BadInput, Cell
@@ -88,8 +89,10 @@ class Driver:
             time.sleep(1)
             pool.look()
 
-    def run(self) -> None:
+    def run(self, overseers: Sequence[Callable[[Scheduler], None]] = ()) -> None:
+        """Each of `overseers` is shown the scheduler at every tick."""
         chores = [Periodic(0.25, self._show), Periodic(2, self._estimate), Periodic(20, self._publish)]
+        chores += [Periodic(TICK_SECONDS, partial(oversee, self._scheduler)) for oversee in overseers]
         scheduler, stopping_since, counted = self._scheduler, None, time.monotonic()
         try:
             while scheduler.running or (scheduler.unfinished and not self._keeper.stop_reason):
@@ -174,6 +177,7 @@ class Driver:
                 self._display.say(verdict.message, "yellow")
                 continue
             self._set_state(cell, {"again": None, "held": "blocked"}.get(what, what))
+            self._keeper.lease.blocked.pop(cell.id, None)
             if what == "done":
                 self._display.say_in_pipe(f"[{self._counts['done']}/{self._total}] {cell.name} done")
             elif what == "again" and verdict.message and not self._keeper.stop_reason:
@@ -213,6 +217,10 @@ def _bar(running: Running) -> Bar:
     epochs = cell.params.get("epochs")
     place = running.device.id.partition(" (")[0] if running.device.is_gpu else ""
     reached = (
-        f"epoch {step or 0}/{epochs}" if epochs and cell.kind == "train" else f"step {step}" if step else ""
+        f"epoch {step or 0}/{epochs}"
+        if epochs and cell.kind in ("train", "search")
+        else f"step {step}"
+        if step
+        else ""
     )
     return Bar(cell.name, running.usage.fraction, f"{reached}  {place}".strip())

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
 from orchestrator.contract import BadInput, Cell
-from orchestrator.execution.cluster import connected, is_connected
+from orchestrator.execution.cluster import connected, is_connected, refuse_unshared_store
 from orchestrator.execution.job import IN_CELL
 from orchestrator.planning.expand import make_plan
 from orchestrator.planning.plan import Plan, Task, publish_plan, store_place, sweep_folder
@@ -22,6 +22,7 @@ from orchestrator.scheduling.following import follow
 from orchestrator.scheduling.jobs import Jobs
 from orchestrator.scheduling.keeper import Keeper
 from orchestrator.scheduling.reporting import refresh_report
+from orchestrator.scheduling.scheduler import Scheduler
 from orchestrator.store.blobs import StoreError
 from orchestrator.store.lease import Leases
 from orchestrator.store.ledger import Ledger, open_store
@@ -78,14 +79,14 @@ class Session:
                 stuck.add(task.cell.id)
         return jobs, [task for task in undone if task.cell.id not in stuck]
 
-    def drive(self, jobs: Jobs, tasks: Sequence[Task]) -> None:
+    def drive(self, jobs: Jobs, tasks: Sequence[Task], *overseers: Callable[[Scheduler], None]) -> None:
         self.feed.start()
         with connected(self.address), self.keeper.catching_signals():
             from orchestrator.scheduling.driver import (
                 Driver,
             )  # only now, since Ray reads its settings on import
 
-            Driver(jobs, tasks, self.keeper, self.display, self.feed.changed).run()
+            Driver(jobs, tasks, self.keeper, self.display, self.feed.changed).run(overseers)
         with suppress(StoreError):
             self.view.ledger.refresh()  # for whatever a lost actor wrote but never told
             self.view.ledger.publish_index()
@@ -97,11 +98,15 @@ def open_session(plan: Plan, address: str | None) -> Iterator[Session]:
     if os.environ.get(IN_CELL):
         raise BadInput("a cell tried to start a sweep. Put `run(sweep)` under `if __name__ == '__main__':`.")
     sweep, display = plan.sweep, Display()
+    refuse_unshared_store(store_place(sweep), address)
     blobs = open_store(store_place(sweep), create=True)
     leases = Leases(blobs, sweep_folder(sweep))
+    stopped = False
     while (lease := leases.take()) is None:
-        follow(plan, blobs, leases, display)
+        stopped = follow(plan, blobs, leases, display)
     with closing(Keeper(leases, lease)) as keeper:
+        if stopped:
+            keeper.ask_to_stop("the run that this one followed was stopped")
         view = SweepView(plan.cells, plan.blocked, Ledger(blobs), lease)
         with closing(Feed(Target(sweep.name, blobs.place, sweep.tracking), view)) as feed:
             yield Session(plan, view, keeper, feed, display, address)
@@ -133,7 +138,7 @@ def run_sweep(sweep: Sweep, options: Options) -> bool:
             tasks = runnable = runnable[:1]
             job = jobs.job(tasks[0].cell.id, keeper.lease.token)
             run_in_foreground(job, tasks[0].source.resources.device != "cpu", view, session.display)
-        elif runnable:
+        elif runnable and not keeper.stop_reason:
             session.display.say(f"{sweep.name}: {len(runnable)} of {len(tasks)} cells to run")
             session.drive(jobs, runnable)
         view.driver = None  # nothing is running any more
