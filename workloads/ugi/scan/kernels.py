@@ -8,11 +8,13 @@ import triton
 import triton.language as tl
 
 from workloads.ugi.scan import tiles
+from workloads.ugi.scan.operands import Operands
 from workloads.ugi.scan.tiles import CHUNK, LANES, LOG2_E
 
 # One binary serves every shape: it is compiled once, and it is the one that was checked on this device.
 _SIZES = ["batch", "length", "height", "channels", "span", "per_direction", "per_sample", "per_token"]
-_kernel = triton.jit(do_not_specialize=_SIZES, do_not_specialize_on_alignment=["B", "C"])
+_GIVEN = [*Operands._fields, "values", "states", "grad"]
+_kernel = triton.jit(do_not_specialize=_SIZES, do_not_specialize_on_alignment=_GIVEN)
 
 
 @_kernel
@@ -165,22 +167,17 @@ def backward(
             rate = tiles.load(A + row, live)
             B, C = tiles.load_weights(weights + n * LANES)
             decay = tl.exp2(step * (rate * LOG2_E))
-            state, kept = tiles.run_states(
-                decay, drive * B, tiles.load(states + chunk * N * channels + row, live)
-            )
+            start = tiles.load(states + chunk * N * channels + row, live)
+            state, kept = tiles.run_states(decay, drive * B, start)
             d_state, onward = tiles.run_gradients(decay, d_y * C, tiles.load(carried + row, live))
             d_exponent = d_state * kept
             d_drive += d_state * B
             d_step += d_exponent * rate
-            d_rate = tiles.load(d_weights + row, live & (done > 0)) + tl.sum(
-                d_exponent * step, 0, keep_dims=True
-            )
-            tl.store(d_weights + row, d_rate, live)
+            d_rate = tl.sum(d_exponent * step, 0, keep_dims=True)
+            tl.store(d_weights + row, d_rate + tiles.load(d_weights + row, live & (done > 0)), live)
             tl.store(carried + row, onward, live)
-            tl.store(
-                part + n * LANES + tl.arange(0, LANES)[None, :],
-                tiles.sum_channels(d_state * drive, state * d_y),
-            )
+            d_B_and_C = tiles.sum_channels(d_state * drive, state * d_y)
+            tl.store(part + n * LANES + tl.arange(0, LANES)[None, :], d_B_and_C)
         value = tiles.load(u + sample + at, live)  # read again: the loop has no registers to spare
         slope = tl.sigmoid(tiles.load(delta + own + at, live) + shift)
         d_raw = (d_step + d_drive * value) * slope

@@ -1,7 +1,5 @@
 """The scan on our Triton kernels: buffers, and how the work is spread over the GPU."""
 
-from typing import Any
-
 import torch
 import triton
 from torch import Tensor
@@ -12,7 +10,7 @@ from workloads.ugi.scan.tiles import LANES
 
 WARPS_PER_MULTIPROCESSOR = 8  # as many as the backward kernel's registers allow
 MIN_SPAN = 3  # chunks in a segment; below this, chaining the segments costs more than they save
-OPTIONS: dict[str, dict[str, Any]] = {k: {"STAGES": 3} for k in ("forward", "backward", "summarise")}
+ONE_WARP = {"num_warps": 1, "STAGES": 4}  # STAGES: how many states' loads are in flight
 
 
 def span_for(x: Operands, warps: int) -> int:
@@ -52,17 +50,7 @@ class _Launch:
         summaries = self.rows(max(1, borders), self.N + 1)
         if borders:
             kernels.summarise[self.blocks, borders, self.sequences](
-                values,
-                x.delta,
-                x.A,
-                self.table,
-                x.bias,
-                summaries,
-                *self.sizes,
-                self.N,
-                backward,
-                num_warps=1,
-                **OPTIONS["summarise"],
+                values, x.delta, x.A, self.table, x.bias, summaries, *self.sizes, self.N, backward, **ONE_WARP
             )
         return x.u, x.delta, x.A, self.table, x.D, x.bias, summaries
 
@@ -75,9 +63,7 @@ def forward(x: Operands, height: int) -> tuple[Tensor, Tensor]:
     y, states = torch.empty_like(x.delta), x.empty_states()
     with torch.cuda.device_of(x.u):
         run = _Launch(x, height)
-        kernels.forward[run.grid](
-            *run.inputs(x.u, backward=False), states, y, *run.sizes, run.N, num_warps=1, **OPTIONS["forward"]
-        )
+        kernels.forward[run.grid](*run.inputs(x.u, backward=False), states, y, *run.sizes, run.N, **ONE_WARP)
     return _sum_directions(y), states
 
 
@@ -89,13 +75,9 @@ def backward(x: Operands, height: int, states: Tensor, grad: Tensor) -> Operands
         carried, d_weights = run.rows(run.segments, run.N), run.rows(run.segments, run.N + 2)
         d_table = run.table.new_empty(run.blocks * run.table.numel())
         buffers = (states, grad, carried, du, d_delta, d_table, d_weights)
-        kernels.backward[run.grid](
-            *run.inputs(grad, backward=True), *buffers, *run.sizes, run.N, num_warps=1, **OPTIONS["backward"]
-        )
+        kernels.backward[run.grid](*run.inputs(grad, backward=True), *buffers, *run.sizes, run.N, **ONE_WARP)
         kernels.unpack[x.chunks, run.sequences](d_table, dB, dC, *run.sizes[:-1], run.N, num_warps=2)
     totals = d_weights.view(len(x.A), -1, *d_weights.shape[2:]).sum(1)
-    dA, dD, d_bias = (
-        part.clone(memory_format=torch.contiguous_format)
-        for part in (totals[:, :-2], totals[:, -2], totals[:, -1])
-    )
+    # Copies, because an operator's results may not share memory.
+    dA, dD, d_bias = (part.clone() for part in (totals[:, :-2], totals[:, -2], totals[:, -1]))
     return Operands(_sum_directions(du), d_delta, dA, dB, dC, dD, d_bias)

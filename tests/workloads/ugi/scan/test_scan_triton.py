@@ -42,11 +42,13 @@ def test_compiles_with_each_channel_in_one_thread(name, capability):
     """In any other layout the kernels are still right, but several times slower."""
     from triton.backends.compiler import GPUTarget
 
-    from workloads.ugi.scan import kernels
+    from workloads.ugi.scan import kernels, triton_scan
 
     kernel = getattr(kernels, name)
     constants = {
-        p.name: {"N": 16, "BACKWARD": False, "STAGES": 3}[p.name] for p in kernel.params if p.is_constexpr
+        p.name: {"N": 16, "BACKWARD": False, **triton_scan.ONE_WARP}[p.name]
+        for p in kernel.params
+        if p.is_constexpr
     }
     signature = {p.name: "i32" if p.do_not_specialize else "*fp32" for p in kernel.params}
     source = triton.compiler.ASTSource(kernel, signature | dict.fromkeys(constants, "constexpr"), constants)
