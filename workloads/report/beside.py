@@ -33,7 +33,7 @@ def score_tables(
         if models.get(entry) and (published := paper.scores(models[entry], source, target))
         if any(study.score(entry, source, measure.metric, target) for measure in measures)
     ]
-    tables = []
+    tables: list[Table] = []
     for start in range(0, len(measures) if found else 0, METRICS_PER_TABLE):
         shown = measures[start : start + METRICS_PER_TABLE]
         rows: list[Row] = []

@@ -45,7 +45,7 @@ def confusion_map(truth: Masks, predicted: Masks) -> Picture:
     """A pixel with one class missed and another predicted in its place has the wrong class."""
     extra, missed = (predicted & ~truth).any(0), (truth & ~predicted).any(0)
     kinds = np.select([extra & missed, missed, extra, truth.any(0)], [4, 3, 2, 0], 1)
-    return np.array(list(CONFUSION.values()), dtype=np.uint8)[kinds]
+    return np.asarray(np.array(list(CONFUSION.values()))[kinds], dtype=np.uint8)
 
 
 def truth_map(truth: Masks) -> Picture:
@@ -61,9 +61,9 @@ def _tint(picture: Picture, mask: NDArray[np.bool_], colour: Colour, opacity: fl
     picture[region] = (1 - opacity) * picture[region] + opacity * np.array(colour)
 
 
-def _outline(picture: Picture, mask: NDArray[np.bool_], colour: Colour) -> None:
+def _outline(picture: Picture, masks: Masks, colour: Colour) -> None:
     """With a dark rim, so that it shows on any image."""
-    region = _region(mask)
+    region = _region(np.asarray(masks.any(0)))
     for reach, shade in ((2, (0, 0, 0)), (1, colour)):
         padded = np.pad(region, reach, mode="edge")
         around = [padded[y : y + TILE, x : x + TILE] for y in (0, 2 * reach) for x in (0, 2 * reach)]
@@ -72,8 +72,8 @@ def _outline(picture: Picture, mask: NDArray[np.bool_], colour: Colour) -> None:
 
 def prediction_overlay(image: Picture, truth: Masks, predicted: Masks) -> Picture:
     picture = tile(image, smooth=True)
-    _tint(picture, predicted.any(0), ORANGE, 0.65)
-    _outline(picture, truth.any(0), WHITE)
+    _tint(picture, np.asarray(predicted.any(0)), ORANGE, 0.65)
+    _outline(picture, truth, WHITE)
     return picture
 
 
@@ -84,7 +84,7 @@ def agreement_overlay(image: Picture, truth: Masks, seeds: Sequence[Masks]) -> P
     levels = [(share > 0) & (share < 0.5), (share >= 0.5) & (share < 1), share == 1]
     for level, colour in zip(levels, AGREEMENT.values(), strict=True):
         _tint(picture, level, colour, 0.8)
-    _outline(picture, truth.any(0), WHITE)
+    _outline(picture, truth, WHITE)
     return picture
 
 
@@ -147,7 +147,7 @@ def _sheet(
                 place = column * across + TILE / 2, row * down + TILE + 5
                 axes.text(*place, style.short(text, letters + 4), ha="center", va="top", size=6)
         patches = [
-            Patch(facecolor=tuple(x / 255 for x in rgb), edgecolor="#555555", lw=0.5) for rgb in key.values()
+            Patch(facecolor=f"#{bytes(rgb).hex()}", edgecolor="#555555", lw=0.5) for rgb in key.values()
         ]
         canvas.legend(
             patches,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from orchestrator.aggregate.document import Figure, sentences
 from orchestrator.aggregate.figures import style
@@ -41,7 +41,8 @@ def convergence_figure(study: Study, metric: str, step: str = "Step") -> Figure 
     rows, columns = style.grid_shape(len(plots), across)
 
     def draw(canvas: Canvas) -> None:
-        handles, first_of = {}, {}
+        handles: dict[str, Any] = {}
+        first_of: dict[str, Any] = {}
         for at, axes in enumerate(style.panels(canvas, len(plots), across)):
             dataset, part, curves = plots[at]
             lines = {}
@@ -63,7 +64,7 @@ def convergence_figure(study: Study, metric: str, step: str = "Step") -> Figure 
             if one_legend:
                 handles |= lines
             else:
-                corner = "upper right" if study.lower_is_better(name) else "lower right"
+                corner: Any = "upper right" if study.lower_is_better(name) else "lower right"
                 axes.legend(list(lines.values()), [style.short(x, 26) for x in lines], loc=corner, fontsize=6)
         style.legend_below(canvas, handles, 3)
 

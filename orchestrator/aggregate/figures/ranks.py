@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from math import ceil
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from orchestrator.aggregate.document import Figure, count, sentences
 from orchestrator.aggregate.figures import style
@@ -49,7 +49,12 @@ def critical_difference_figure(ranking: Ranking, metric: str) -> Figure:
             text = f"{name} ({rank:.2f}) " if left else f" ({rank:.2f}) {name}"
             axes.text(edge, height, text, ha="right" if left else "left", va="center")
         for place, (start, end) in enumerate(bars):
-            look = {"color": style.COLOURS[1], "lw": 3, "solid_capstyle": "round", "clip_on": False}
+            look: dict[str, Any] = {
+                "color": style.COLOURS[1],
+                "lw": 3,
+                "solid_capstyle": "round",
+                "clip_on": False,
+            }
             axes.plot([ranks[start], ranks[end]], [0.5 + 0.4 * place] * 2, **look)
 
     caption = sentences(

@@ -9,6 +9,7 @@ from orchestrator.aggregate.output.layout import blocks, heading_groups, heading
 from orchestrator.aggregate.output.text import one_line
 
 ROWS_PER_PAGE = 42
+LONGEST_LINE = 60  # characters; longer cells wrap
 _SYMBOLS = {
     **{character: "\\" + character for character in "&%$#_{}"},
     **{character: "{" + character + "}" for character in "[]*"},  # a row must not start with these
@@ -24,7 +25,7 @@ _SYMBOLS = {
     "—": "---",
     "…": r"\dots{}",
     "’": "'",
-    "†": r"\dag{}",
+    "†": r"$\dagger$",
     "±": r"$\pm$",
     "×": r"$\times$",
     "÷": r"$\div$",
@@ -33,7 +34,7 @@ _SYMBOLS = {
     "µ": r"$\mu$",
     "→": r"$\rightarrow$",
     "↓": r"$\downarrow$",
-    "‡": r"\ddag{}",
+    "‡": r"$\ddagger$",
     "λ": r"$\lambda$",
     "Δ": r"$\Delta$",
 }
@@ -76,21 +77,36 @@ def _header(table: Table) -> list[str]:
     return [*lines, " & ".join(escape(column.title) for column in headings(table)) + r" \\"]
 
 
+def _lines(page: Sequence[Sequence[Row]]) -> int:
+    return sum(1 + max(len(str(cell)) for cell in row) // LONGEST_LINE for block in page for row in block)
+
+
 def _pages(table: Table) -> list[list[Sequence[Row]]]:
     """A float cannot break across pages, so a long table becomes several, cut between blocks."""
     pages: list[list[Sequence[Row]]] = [[]]
     for block in blocks(table):
-        for start in range(0, len(block), ROWS_PER_PAGE):
-            part = block[start : start + ROWS_PER_PAGE]
-            if sum(map(len, pages[-1])) + len(part) > ROWS_PER_PAGE:
+        size = max(1, ROWS_PER_PAGE * len(block) // _lines([block]))
+        for start in range(0, len(block), size):
+            part = block[start : start + size]
+            if pages[-1] and _lines([*pages[-1], part]) > ROWS_PER_PAGE:
                 pages.append([])
             pages[-1].append(part)
     return pages
 
 
+def _alignment(table: Table, place: int) -> str:
+    if is_numeric(table, place):
+        return "r"
+    return r"p{.6\linewidth}" if any(len(str(row[place])) > LONGEST_LINE for row in table.rows) else "l"
+
+
 def table_latex(table: Table, label: str) -> str:
-    alignment = "".join("r" if is_numeric(table, place) else "l" for place in range(len(table.columns)))
-    floats = []
+    alignment = "".join(_alignment(table, place) for place in range(len(table.columns)))
+    note = [
+        r"\dimen8=\ifdim\wd8>\linewidth\linewidth\else\ifdim\wd8<.6\linewidth.6\linewidth\else\wd8\fi\fi",
+        rf"\par\smallskip\parbox{{\dimen8}}{{\scriptsize {escape(table.note)}}}",
+    ]
+    floats: list[str] = []
     for page in _pages(table):
         body = []
         for block in page:
@@ -102,12 +118,12 @@ def table_latex(table: Table, label: str) -> str:
             r"\begin{table}[htbp]",
             r"\centering",
             caption,
-            r"\footnotesize\providecommand{\resizebox}[3]{#3}",
-            rf"\sbox0{{\begin{{tabular}}{{{alignment}}}",
+            r"\medskip\footnotesize\setlength{\tabcolsep}{4pt}\providecommand{\resizebox}[3]{#3}",
+            rf"\sbox8{{\begin{{tabular}}{{{alignment}}}",
             *[r"\toprule", *_header(table), *body, r"\bottomrule"],
             r"\end{tabular}}",
-            r"\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi",
-            *[rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {escape(table.note)}}}"] * bool(table.note),
+            r"\ifdim\wd8>\linewidth\resizebox{\linewidth}{!}{\usebox8}\else\usebox8\fi",
+            *note * bool(table.note),
             r"\end{table}",
         ]
         floats.append("\n".join(lines) + "\n")

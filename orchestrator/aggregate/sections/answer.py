@@ -141,7 +141,9 @@ def _leaders(study: Study, leads: Mapping[str, Comparison]) -> Table:
             [
                 *(dataset, entry_label(study, lead.first, [dataset])),
                 replace(mean_sd(study, lead.first, dataset, Measure(study.primary)), bold=True),
-                *(entry_label(study, lead.second, [dataset]), number(test.mean), *tested),
+                entry_label(study, lead.second, [dataset]),
+                number(test.mean),
+                *tested,
                 _verdict(study, lead),
             ]
         )

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from orchestrator.aggregate.document import Block, Row, Table, number
-from orchestrator.aggregate.results import RUN, is_run, labels
+from orchestrator.aggregate.results import RUN, is_run, labels, planned_frame
 from orchestrator.aggregate.study import Entry, Study
 
 _COLUMNS = ["Dataset", "Model", "Fold", "Seed"]
@@ -22,8 +22,8 @@ def _rows(runs: pd.DataFrame) -> list[list[str]]:
     ]
 
 
-def _last_line(error: str | None) -> str:
-    return (error or "").strip().rpartition("\n")[2][:200]
+def _cause(error: str | None) -> str:
+    return (error or "").strip().partition("\n")[0][:200]
 
 
 def gap_blocks(study: Study) -> list[Block]:
@@ -32,7 +32,7 @@ def gap_blocks(study: Study) -> list[Block]:
     absent = study.planned[study.planned["state"] != "done"]
     absent = absent.sort_values("state", key=lambda states: states == "pending", kind="stable")
     missing: list[Row] = [
-        [*row, state, _last_line(errors.get(key))]
+        [*row, state, _cause(errors.get(key))]
         for row, key, state in zip(
             _rows(absent), absent[RUN].itertuples(False, None), absent["state"], strict=True
         )
@@ -44,7 +44,7 @@ def gap_blocks(study: Study) -> list[Block]:
             "",
             "",
             each.state,
-            _last_line(each.error),
+            _cause(each.error),
         ]
         for each in unfinished
         if not is_run(each)
@@ -53,6 +53,11 @@ def gap_blocks(study: Study) -> list[Block]:
         trained = study.runs[study.runs["dataset"] == study.runs["eval_dataset"]]
         unscored = _rows(trained[~np.isfinite(trained[study.primary])])
         missing += [[*row, "done", f"{study.primary} is absent or not finite"] for row in unscored]
+    hampered = [each for each in study.outcomes if is_run(each) and each.state == "done" and each.error]
+    missing += [
+        [*row, "done", _cause(each.error)]  # an extra metric failed
+        for row, each in zip(_rows(planned_frame(hampered)), hampered, strict=True)
+    ]
     collapsed: list[Row] = [
         [*row, number(value)]
         for row, value in zip(

@@ -88,7 +88,8 @@ def _compare_on(study: Study, dataset: str, values: dict[Entry, dict[Place, floa
     if len(leaders) < 2:
         return []
     items = _Items(study, dataset, leaders)
-    found, resampled = [], {}
+    found: list[Comparison] = []
+    resampled = {}
     for pair in combinations(leaders, 2):
         first, second = values[pair[0]], values[pair[1]]
         places = sorted(first.keys() & second.keys())

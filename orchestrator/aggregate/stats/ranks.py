@@ -52,7 +52,7 @@ def largest_block(means: dict[str, dict[Entry, float]]) -> tuple[list[Entry], li
         ([entry for entry in covered if wanted <= covered[entry]], [name for name in means if name in wanted])
         for wanted in candidates
     ]
-    usable = [block for block in blocks if min(map(len, block)) > 1]
+    usable = [(entries, datasets) for entries, datasets in blocks if len(entries) > 1 and len(datasets) > 1]
     return max(usable, key=lambda block: len(block[0]) * len(block[1]), default=([], []))
 
 
@@ -102,5 +102,5 @@ def _wilcoxon(differences: Array) -> float:
     chance = np.zeros(doubled.sum() + 1)
     chance[0] = 1
     for step in doubled:
-        chance = (chance + np.roll(chance, step)) / 2
+        chance = (chance + np.roll(chance, int(step))) / 2
     return min(1.0, float(2 * chance[: smaller + 1].sum()))

@@ -42,7 +42,7 @@ def test_one_finished_fold_has_no_sd_however_many_seeds_it_has():
 def test_n_stands_beside_incomplete_means_and_what_is_missing_is_listed():
     study = study_of(
         over("fold", "a", [0.5, nan, 0.7, inf])
-        + over("fold", "b", [0.2, 0.2, 0.2, None], error="trace\nboom")
+        + over("fold", "b", [0.2, 0.2, 0.2, None], error="boom\ndetails")
     )
     tables = tables_of(study)
     assert tables["results"] == [
@@ -55,6 +55,11 @@ def test_n_stands_beside_incomplete_means_and_what_is_missing_is_listed():
         ["a", "3", "done", "iou is absent or not finite"],
     ]
     assert "0.6000 ± 0.1414 (n = 2 of 4)" in terminal_table(study)
+
+
+def test_a_failed_extra_metric_is_listed():
+    tables = tables_of(study_of([outcome("a", {"iou": 0.5}, error="hd95: out of memory")]))
+    assert tables["missing"] == [["d", "a", "0", "0", "done", "hd95: out of memory"]]
 
 
 def test_collapsed_runs_are_marked_and_listed():

@@ -55,6 +55,11 @@ BINARY = (
     "The other dataset is scored as lesion against background. Foreground GRR uses lesion-only IoU, "
     "whatever the class, on both sides."
 )
+COUNTING = (
+    "Our counts leave out layers that never affect the output, which the paper's include: about 9 M "
+    "parameters in VM-UNETV2, and 2 M in M2SNet and PraNet. M2SNet's GFLOPs are those of its published "
+    "dense form, though about half as many run. The paper trained on an RTX 3080 and an RTX 4080."
+)
 
 
 def sections(study: Study) -> list[Section]:
@@ -105,21 +110,33 @@ def _beside(study: Study, measures: list[Measure]) -> list[Block]:
     }
     pets, note = _comparable_pet(study)
     derived = {("pet", "PET (%)"): pets, ("grr", "GRR (%)"): rates}
-    latency = "The paper's latencies are from an RTX 3080 or 4080."
     return [
         *departure_blocks(study, PAPER, study.entries),
         *tables,
-        figure_table(study, PAPER, "published-pet-grr", "PET and GRR beside the published values", derived),
+        figure_table(
+            study,
+            PAPER,
+            "published-pet-grr",
+            "PET and GRR beside the published values",
+            derived,
+            COUNTING * bool(pets and study.outcomes),
+        ),
         note,
         figure_table(
-            study, PAPER, "published-efficiency", "Efficiency beside the published values", costs, latency
+            study,
+            PAPER,
+            "published-efficiency",
+            "Efficiency beside the published values",
+            costs,
+            COUNTING * bool(study.outcomes),
         ),
     ]
 
 
 def _comparable_pet(study: Study) -> tuple[dict[Entry, float], str]:
     """PET is relative, so it stands beside the paper's only if models, datasets and device are the paper's."""
-    found, scores = pet(study), {}
+    found = pet(study)
+    scores: dict[Entry, float] = {}
     for each in found:
         models = sorted(PAPER.model(study, entry) for entry in each.scores)
         datasets = sorted(map(PAPER.dataset, each.datasets))

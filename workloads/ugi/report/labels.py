@@ -1,5 +1,7 @@
 """How the classes are spread over the splits."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -31,7 +33,7 @@ def label_table(study: Study) -> Table:
             continue
         data, cell = Prepared(folders[0]), cells[0].cell
         split, present = load_split(folders[1], cell.fold), _classes_present(data)
-        totals = [
+        totals: list[tuple[str, Any]] = [
             ("All labels", present.sum(1)),
             ("Images without a lesion", ~present.any(1)),
             ("Images", np.ones(len(data))),
