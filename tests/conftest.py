@@ -34,3 +34,45 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint(tmp_path_factory):
+    from tests.services import s3_server
+
+    with s3_server(tmp_path_factory.mktemp("s3")) as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def bucket(s3_endpoint, monkeypatch):
+    """The address of a new bucket, with boto3 pointed at its server."""
+    from tests.services import new_bucket
+
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
+    return new_bucket(s3_endpoint)
+
+
+@pytest.fixture
+def project(tmp_path):
+    from tests.services import Project
+
+    made = Project(tmp_path / "project")
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def foldsweep(capsys):
+    """Runs a command in this process, and gives all that it printed."""
+    from orchestrator.cli.main import main
+
+    def call(*arguments, status=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        printed = "".join(capsys.readouterr())
+        assert (stopped.value.code or 0) == status, printed
+        return printed
+
+    return call

@@ -159,3 +159,23 @@ class Project:
         for process in marked_processes(self.mark):
             with suppress(psutil.Error):
                 process.kill()
+
+
+@contextmanager
+def s3_server(folder):
+    """Gives the endpoint of moto, or of SeaweedFS if FOLDSWEEP_TEST_S3=seaweedfs."""
+    if os.environ.get("FOLDSWEEP_TEST_S3") != "seaweedfs":
+        with moto_server() as endpoint:
+            yield endpoint
+        return
+    keys = {"accessKey": os.environ["AWS_ACCESS_KEY_ID"], "secretKey": os.environ["AWS_SECRET_ACCESS_KEY"]}
+    identity = {"name": "tests", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]}
+    (folder / "identities.json").write_text(json.dumps({"identities": [identity]}))
+    ports = {part: free_port() for part in ("master", "volume", "filer", "s3")}
+    arguments = ["weed", "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
+    arguments += ["-master.volumeSizeLimitMB=256", "-volume.max=500", "-s3.port.iceberg=0"]
+    arguments += ["-s3", f"-s3.config={folder}/identities.json"]
+    arguments += [f"-{part}.port={port}" for part, port in ports.items()]
+    arguments += [f"-{part}.port.grpc={free_port()}" for part in ports]
+    with server(arguments, f"http://127.0.0.1:{ports['s3']}/healthz"):
+        yield f"http://127.0.0.1:{ports['s3']}"

@@ -45,7 +45,8 @@ def dump(taken: dict[str, Any]) -> bytes:
 
 def resume(data: bytes, device: str) -> Any:
     """The state in `data`. The generators are put back as they were."""
-    taken = _revive(torch.load(BytesIO(data), map_location="cpu", weights_only=True))
+    with torch.serialization.safe_globals([bytes]):  # pickle spells b"" as a call
+        taken = _revive(torch.load(BytesIO(data), map_location="cpu", weights_only=True))
     generators = taken["generators"]
     random.setstate(generators["python"])
     np.random.set_state(generators["numpy"])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import shutil
+import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from hashlib import sha256
 from importlib.util import find_spec
@@ -31,8 +32,8 @@ def source_root(folder: Path, module: str) -> Path | None:
     if module_file(folder, module):
         return folder
     top = module.partition(".")[0]
-    spec = find_spec(top) if top.isidentifier() else None
-    if spec is None or spec.origin is None or "site-packages" in spec.origin:
+    spec = find_spec(top) if top.isidentifier() and top not in sys.stdlib_module_names else None
+    if spec is None or spec.origin is None or {"site-packages", "dist-packages"} & {*Path(spec.origin).parts}:
         return None
     return Path(spec.origin).parents[1 if spec.submodule_search_locations else 0]
 

@@ -14,8 +14,8 @@ from orchestrator.store.ledger import Ledger
 from orchestrator.store.view import SweepView
 
 
-def follow(plan: Plan, blobs: Blobs, leases: Leases, display: Display) -> None:
-    """Return when that run has ended."""
+def follow(plan: Plan, blobs: Blobs, leases: Leases, display: Display) -> bool:
+    """Return when that run has ended. True if it was asked to stop."""
     lease, ledger = leases.latest(), Ledger(blobs)
     if lease.is_live:
         display.say(
@@ -32,3 +32,4 @@ def follow(plan: Plan, blobs: Blobs, leases: Leases, display: Display) -> None:
                 ledger.refresh()
     finally:
         display.clear()
+    return lease.stopped

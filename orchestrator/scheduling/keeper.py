@@ -52,6 +52,7 @@ class Keeper:
         self._closed.set()
         self._thread.join()
         self.lease.released, self.lease.progress = True, {}
+        self.lease.stopped = bool(self.stop_reason)
         with suppress(StoreError):
             self._leases.renew(self.lease)
 

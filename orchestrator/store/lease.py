@@ -30,6 +30,7 @@ class Lease:
     born: float = 0  # with the pid, names one process
     renewed: float = 0
     released: bool = True
+    stopped: bool = False  # its run was asked to stop, which a run that waits for it must not undo
     gpu_seconds: float = 0  # over all the runs of this sweep
     progress: dict[str, float] = field(default_factory=dict)  # by running cell
     blocked: dict[str, str] = field(default_factory=dict)  # by cell, with the reason
