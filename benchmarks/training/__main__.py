@@ -39,6 +39,13 @@ def groups(items: Sequence, size: int) -> list[Sequence]:
     return [items[start : start + max(1, size)] for start in range(0, len(items), max(1, size))]
 
 
+def surviving(rows: Iterator[Row]) -> Iterator[Row]:
+    try:
+        yield from rows
+    except (EOFError, OSError) as error:
+        print(f"a process ended during its turn, so some rows are missing: {error!r}", flush=True)
+
+
 def baselines(referee: Referee, given: argparse.Namespace) -> Iterator[Row]:
     most = max(given.at_once)
     for models in groups(given.models, given.processes // most):
@@ -47,7 +54,7 @@ def baselines(referee: Referee, given: argparse.Namespace) -> Iterator[Row]:
         ready = referee.gather(everyone, given.patience)
         for team in teams:
             if all(each in ready for each in team):
-                yield from measure.time_baselines(referee, team, given.at_once)
+                yield from surviving(measure.time_baselines(referee, team, given.at_once))
         referee.dismiss(everyone)
 
 
@@ -59,7 +66,9 @@ def foldsweep(referee: Referee, given: argparse.Namespace) -> Iterator[Row]:
         ]
         ready = referee.gather(everyone, given.patience)
         referee.dismiss([each for each in everyone if each not in ready])
-        yield from measure.time_foldsweep(referee, ready, given.at_once, given.mixed, given.profile)
+        yield from surviving(
+            measure.time_foldsweep(referee, ready, given.at_once, given.mixed, given.profile)
+        )
         referee.dismiss(ready)
 
 

@@ -31,8 +31,13 @@ class Study(Workload):
     def dataset(self, spec: DatasetSpec, files: Files) -> Dataset:
         return identify(spec, files)
 
-    def file_params(self, params: Mapping[str, Any]) -> Sequence[str]:
-        return () if params["weights"] in ("imagenet", "none") else ("weights",)
+    def file_digests(self, model: str, params: Mapping[str, Any], files: Files) -> Mapping[str, str | None]:
+        """Only the files that this model uses count, so adding one to a folder retrains no other model."""
+        checkpoints = self.checkpoints(Cell(architecture=model, params=params))
+        weights = weights_input(checkpoints, params["weights"], files)
+        published = weights_input(checkpoints, "imagenet", files)
+        key = weights.key if weights else "none"
+        return {"weights": None if published is None or key == published.key else key}
 
     def inputs(self, cell: Cell, datasets: Mapping[str, Dataset], files: Files) -> Mapping[str, Input]:
         if cell.kind == "profile":

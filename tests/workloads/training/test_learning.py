@@ -1,7 +1,10 @@
+import numpy as np
 import pytest
 import torch
 
 from tests.support import sample
+from tests.workloads.training.cells import WORKLOADS
+from workloads.training.stepping import SETTING
 
 
 @pytest.mark.slow
@@ -15,3 +18,24 @@ def test_pretrained_models_learn_real_polyps(bench, workload, model, size, epoch
     run, final = bench.train(cell, device="cuda" if torch.cuda.is_available() else "cpu")
     print(run.notes, final)
     assert final["fg_iou"] >= 0.45
+
+
+@pytest.mark.slow
+@pytest.mark.gpu
+@pytest.mark.parametrize(("workload", "size", "epochs"), [("gan", 128, 6), ("ugi", 96, 30)])
+def test_the_fastest_step_scores_within_the_spread_over_seeds(bench, monkeypatch, workload, size, epochs):
+    bench.add("kvasir-seg", sample("kvasir-seg"), layout="kvasir")
+    cell = bench.cell(workload, "unet", "kvasir-seg", image_size=size, epochs=epochs)
+
+    def score(way, seed):
+        monkeypatch.setenv(SETTING, way)
+        run = bench.run(cell, device="cuda")
+        run.checkpoint = lambda state: None
+        torch.manual_seed(seed)
+        final = WORKLOADS[workload].train(cell, run)
+        assert run.notes["step"].startswith("graph,") == (way == "fastest")
+        return final["fg_iou"]
+
+    eager, fastest = (np.array([score(way, seed) for seed in range(3)]) for way in ("eager", "fastest"))
+    print(workload, "eager", eager, "fastest", fastest)
+    assert abs(fastest.mean() - eager.mean()) < max(2 * eager.std(ddof=1), 0.03)
