@@ -9,7 +9,7 @@ from workloads.ugi.scan.operands import Operands
 from workloads.ugi.scan.tiles import LANES
 
 WARPS_PER_MULTIPROCESSOR = 8  # as many as the backward kernel's registers allow
-MIN_SPAN = 3  # chunks in a segment; below this, chaining the segments costs more than they save
+MIN_SPAN = 3  # chunks in a segment; shorter ones would spend their time chaining the summaries
 ONE_WARP = {"num_warps": 1, "STAGES": 4}  # STAGES: how many states' loads are in flight
 
 
