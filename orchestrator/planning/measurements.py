@@ -58,6 +58,10 @@ class Measurements:
                 return int(peaks[0] * margin), int(peaks[1] * margin)
         return None
 
+    def gpu_peak(self, kind: Kind) -> int:
+        """Of cells of exactly this kind, or 0."""
+        return self.memory.get(_memory_keys(kind, True)[0], (0, 0))[1]
+
     def record_speed(self, kind: Kind, device: str, crowd: int, work: float, seconds: float) -> None:
         for key in (kind.model, kind.workload):
             levels = self.speed.setdefault(key, {}).setdefault(device, {})
@@ -70,9 +74,18 @@ class Measurements:
         levels = self.speed.get(key, {}).get(device, {})
         return {int(crowd): work / seconds for crowd, (work, seconds) in levels.items() if work and seconds}
 
+    def speeds_like(self, kind: Kind, device: str) -> dict[int, float]:
+        """Those of its model, or else of its workload."""
+        return self.speeds(kind.model, device) or self.speeds(kind.workload, device)
+
+    def throughput(self, kind: Kind, device: str) -> float:
+        """The device's work a second, at the best crowd seen."""
+        seen = (crowd * speed for crowd, speed in self.speeds_like(kind, device).items())
+        return max(seen, default=0) or self.speed_at(kind, device, 1)
+
     def best_crowd(self, kind: Kind, device: str) -> int:
         """How many such cells to run at once on a GPU. It doubles for as long as that has paid."""
-        speeds = self.speeds(kind.model, device) or self.speeds(kind.workload, device)
+        speeds = self.speeds_like(kind, device)
         if not speeds:
             return 1
         enough = WORTHWHILE * max(crowd * speed for crowd, speed in speeds.items())
@@ -80,7 +93,7 @@ class Measurements:
         return min(2 * best, MOST_AT_ONCE) if best == max(speeds) else best
 
     def speed_at(self, kind: Kind, device: str, crowd: int) -> float:
-        speeds = self.speeds(kind.model, device) or self.speeds(kind.workload, device)
+        speeds = self.speeds_like(kind, device)
         if not speeds:
             elsewhere = [self.speed_at(kind, other, crowd) for other in self.speed.get(kind.workload, ())]
             return median(elsewhere) if elsewhere else DEFAULT_SPEED

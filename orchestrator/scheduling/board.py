@@ -24,11 +24,12 @@ class Work:
     given_host_memory: int | None = None
     given_gpu_memory: int | None = None
     failed_before: bool = False  # in an earlier run; such cells go last, so that they cannot hold others back
+    started_before: bool = False
 
     left: float = 1  # the fraction still to do
     least_host_memory: int = 0  # raised by running out
-    least_gpu_memory: int = 0
-    times_out_of_memory: int = 0
+    least_gpu_memory: int = 0  # raised by running out with a GPU to itself
+    more_gpu_memory: int = 0  # set aside since it ran out in company
     errors: int = 0
     interruptions: int = 0  # in a row, with no checkpoint between them
     failed_on: set[str] = field(default_factory=set)
@@ -59,7 +60,11 @@ class Device:
     running: dict[str, Running] = field(default_factory=dict)
     draining: bool = False
     retired: bool = False
-    failure_streak: list[Work] = field(default_factory=list)
+    failure_streak: dict[Work, float] = field(default_factory=dict)  # since its last success, and when
+
+    @property
+    def works(self) -> list[Work]:
+        return [running.work for running in self.running.values()]
 
     @property
     def usable_memory(self) -> float:

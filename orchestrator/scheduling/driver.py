@@ -14,15 +14,16 @@ from orchestrator.execution.job import STOP_SECONDS, Ended, News
 from orchestrator.execution.pool import Pool
 from orchestrator.planning.measurements import Measurements
 from orchestrator.planning.plan import Task
+from orchestrator.scheduling.backlog import Verdict
 from orchestrator.scheduling.board import Device, Running
 from orchestrator.scheduling.closing import logs_command
 from orchestrator.scheduling.display import Bar, Display
 from orchestrator.scheduling.fleet import Fleet
 from orchestrator.scheduling.jobs import Jobs, make_work, modules_to_preload
 from orchestrator.scheduling.keeper import Keeper
+from orchestrator.scheduling.needs import Need
 from orchestrator.scheduling.outage import Outage
-from orchestrator.scheduling.placement import host_need
-from orchestrator.scheduling.scheduler import Scheduler, Verdict
+from orchestrator.scheduling.scheduler import Scheduler
 from orchestrator.store.blobs import StoreError
 from orchestrator.store.records import AttemptId
 
@@ -124,7 +125,7 @@ class Driver:
         if self._fleet.is_gathering:
             return
         for running in self._scheduler.place(now):
-            need = host_need(running.work, running.device, self._scheduler.measured)
+            need = Need.of(running.work, self._scheduler.measured).on_host(running.device.host)
             job = self._jobs.job(running.work.cell.id, self._keeper.lease.token, need)
             self._fleet.actor(running.device).handle.start.remote(job)
         for on_gpu in (False, True):

@@ -31,6 +31,7 @@ def make_work(task: Task, view: SweepView, gpus_offered: bool) -> Work:
         given_host_memory=int(resources.memory_gb * GB) if resources.memory_gb else None,
         given_gpu_memory=int(resources.gpu_memory_gb * GB) if resources.gpu_memory_gb else None,
         failed_before=generation.last in generation.verdicts,
+        started_before=bool(generation.claims),
     )
 
 

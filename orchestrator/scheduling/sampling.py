@@ -41,7 +41,8 @@ def sample_finished(running: Running, ended: Ended, measured: Measurements, now:
         return  # its result was already there, and nothing ran
     _record_memory(running, measured)
     work = running.work
-    if not running.sampled and not work.interruptions and not work.errors and now > running.started:
+    # One that resumed has done an unknown share, and a trial may have been stopped early.
+    if not (running.sampled or work.started_before or work.cell.kind == "search") and now > running.started:
         crowd = round(running.crowd_seconds / (now - running.started))
         measured.record_speed(work.kind, running.device.name, max(crowd, 1), work.amount, ended.seconds)
 
