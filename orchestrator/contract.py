@@ -219,9 +219,9 @@ class Workload:
         """
         return None
 
-    def file_params(self, params: Mapping[str, Any]) -> Sequence[str]:
-        """The parameters whose values name files. Their content is hashed, not their path."""
-        return ()
+    def file_digests(self, model: str, params: Mapping[str, Any], files: Files) -> Mapping[str, str | None]:
+        """For each parameter that names files, what to hash in place of its path. None: as its default."""
+        return {}
 
     def inputs(self, cell: Cell, datasets: Mapping[str, Dataset], files: Files) -> Mapping[str, Input]:
         """What `run.inputs` must hold for this cell. Must be quick: the work belongs in `build`."""

@@ -121,8 +121,9 @@ class Expansion:
         with grid.at("params"):
             params = resolve_params(workload, model, given)
             naming = naming_params(workload, model, params)
-            for name in workload.file_params(params):
-                naming[name] = self._plan.files.tree_digest(self._plan.files.locate(params[name]))
+            for name, digest in workload.file_digests(model.name, params, self._plan.files).items():
+                naming.pop(name, None)
+                naming |= {name: digest} if digest else {}
         identity = {
             "workload": grid.declared.name,
             "version": workload.version,

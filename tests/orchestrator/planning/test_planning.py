@@ -109,9 +109,11 @@ def test_a_change_renames_only_the_cells_that_it_touches(folder, old, new, kept,
 def test_a_weights_file_counts_by_its_content(folder):
     def with_weights(name, content):
         (folder / name).write_text(content)
-        return ids(folder, SWEEP.replace("epochs: 3", f"epochs: 3, weights: {name}"))
+        return ids(folder, SWEEP.replace("epochs: 3", f"weights: {name}").replace("resnet", "dense121gan"))
 
     assert with_weights("a.pt", "1") == with_weights("b.pt", "1") != with_weights("a.pt", "2")
+    assert not any("dense" in key for key in with_weights("a.pt", "1") & with_weights("a.pt", "2"))
+    assert len(with_weights("a.pt", "1") & with_weights("a.pt", "2")) == 4  # those that load no weights
 
 
 @pytest.mark.parametrize(
