@@ -1,15 +1,19 @@
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from orchestrator.cli.common import SweepFile
+from orchestrator.contract import BadInput
+
+if TYPE_CHECKING:
+    from orchestrator.planning.sweep import Sweep
 
 
 def logs(
     sweep: SweepFile,
-    cell: Annotated[str, typer.Argument(help="A cell's id or name, or selectors such as model=unet,fold=3.")],
+    cell: Annotated[str, typer.Argument(help="A cell's id or name, or selectors such as model=unet,fold=3.")] = "",
 ) -> None:
-    """Print what each attempt at a cell wrote."""
+    """Print what each attempt at a cell wrote; with no cell, what the last submitted run printed."""
     from datetime import datetime
 
     from orchestrator.planning.reading import read_sweep
@@ -18,6 +22,9 @@ def logs(
     from orchestrator.search.trials import TRIAL_PREFIX, plan_search
 
     read = read_sweep(sweep)
+    if not cell:
+        _print_submitted_run(read)
+        return
     trials = plan_search(read)[0] if cell.startswith(TRIAL_PREFIX) else None
     view = view_sweep(trials.sweep if trials else read, trials)
     scores = [each for each in view.cells.values() if each.kind == "score" and cell in (each.id, each.name)]
@@ -30,3 +37,13 @@ def logs(
         ending = attempt.ending or ("running" if state == "running" else "interrupted")
         print(f"\n--- attempt {attempt.number}, {began}, {attempt.device} of {attempt.host}: {ending}")
         print(stored.log(attempt.number), end="")
+
+
+def _print_submitted_run(sweep: "Sweep") -> None:
+    from orchestrator.planning.plan import store_place, sweep_folder
+    from orchestrator.store.ledger import open_store
+
+    blobs, folder = open_store(store_place(sweep)), f"{sweep_folder(sweep)}/logs"
+    if not (names := blobs.keys(folder)):
+        raise BadInput("name a cell. No run of this sweep was submitted to a cluster, so it has no log of its own.")
+    print((blobs.get(f"{folder}/{max(names)}") or b"").decode(errors="replace"), end="")

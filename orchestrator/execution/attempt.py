@@ -47,7 +47,7 @@ def perform(
     try:
         blobs = open_blobs(job.store)
         run = (TrialRun if job.cell.kind == "search" else LiveRun)(job, attempt, blobs, device, scratch, stop, tell)
-        function = _prepare_process(job, run)
+        function = prepare_process(job, run)
         seed_generators(job.cell)
         metrics = run.call(function)
         run.saver.wait()
@@ -66,7 +66,7 @@ def perform(
     return "done", ""
 
 
-def _prepare_process(job: Job, run: LiveRun) -> Callable[[Cell, Run], Metrics]:
+def prepare_process(job: Job, run: LiveRun) -> Callable[[Cell, Run], Metrics]:
     os.environ[IN_CELL] = "1"
     torch.set_num_threads(job.threads)
     if job.threads > 1:

@@ -8,7 +8,7 @@ from threading import Event
 from typing import Any, TypeVar
 
 from orchestrator.contract import Cell, Metrics, Run
-from orchestrator.execution.attempt import _prepare_process
+from orchestrator.execution.attempt import prepare_process
 from orchestrator.execution.job import Job
 from orchestrator.execution.live_run import LiveRun, Stopped, as_metrics
 from orchestrator.execution.state import snapshot
@@ -24,7 +24,7 @@ def try_steps(cell: Cell, run: Run) -> Metrics:
     job: Job = cell.params["job"]
     trial = _TrialRun(job, run)
     with suppress(Stopped):
-        as_metrics(_prepare_process(job, trial)(job.cell, trial), f"what {job.workload} returns")
+        as_metrics(prepare_process(job, trial)(job.cell, trial), f"what {job.workload} returns")
     return {"steps": trial.steps}
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from orchestrator.contract import BadInput
 from orchestrator.planning.plan import published_cells
+from orchestrator.planning.pushed import CONTENTS
 from orchestrator.planning.sweep import Sweep
 from orchestrator.scheduling.inspection import view_sweep
 from orchestrator.store.blobs import Blobs, get_json
@@ -36,6 +37,7 @@ def clean_store(sweep: Sweep, *, outdated: bool, inputs: bool, dry_run: bool) ->
     # Records go first: a cell must never look done once its files are gone.
     garbage = [*(_unlisted_records(ledger, listed) if outdated else ())]
     garbage += [*_cell_files(ledger, listed if outdated else None), *_input_files(blobs, inputs)]
+    garbage += _cluster_leftovers(blobs, folders)
     if not dry_run:
         blobs.delete([INDEX, *(key for _, key, _ in garbage)] if outdated else [key for _, key, _ in garbage])
         drop_abandoned_scratch(blobs)
@@ -81,3 +83,13 @@ def _input_files(blobs: Blobs, everything: bool) -> Garbage:
             yield "inputs that were never finished", key, size
         elif everything and sum(manifest["files"].values()) > SMALL_INPUT_BYTES:
             yield "prepared data and weights", key, size
+
+
+def _cluster_leftovers(blobs: Blobs, folders: set[str]) -> Garbage:
+    listings = filter(None, (get_json(blobs, f"{folder}/pushed.json") for folder in folders))
+    wanted = {checksum for each in listings for part in ("data", "code") for checksum in each[part].values()}
+    for name, size in blobs.keys(CONTENTS).items():
+        if name not in wanted:
+            yield "pushed files that a later push replaced", f"{CONTENTS}/{name}", size
+    for name, size in blobs.keys("doctor").items():
+        yield "what an interrupted `doctor` left", f"doctor/{name}", size
