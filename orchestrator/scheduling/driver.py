@@ -92,7 +92,12 @@ class Driver:
 
     def run(self, overseers: Sequence[Callable[[Scheduler], None]] = ()) -> None:
         """Each of `overseers` is shown the scheduler at every tick."""
-        chores = [Periodic(0.25, self._show), Periodic(2, self._estimate), Periodic(20, self._publish)]
+        chores = [
+            Periodic(0.25, self._show),
+            Periodic(2, self._estimate),
+            Periodic(20, self._publish),
+            Periodic(2, self._save_measurements),
+        ]
         chores += [Periodic(TICK_SECONDS, partial(oversee, self._scheduler)) for oversee in overseers]
         scheduler, stopping_since, counted = self._scheduler, None, time.monotonic()
         try:
@@ -209,8 +214,11 @@ class Driver:
         self._seconds_left = self._scheduler.seconds_to_go()
 
     def _publish(self) -> None:
-        self._scheduler.measured.save(self._ledger.blobs)
+        self._save_measurements()
         self._ledger.publish_index()
+
+    def _save_measurements(self) -> None:
+        self._scheduler.measured.save(self._ledger.blobs)
 
 
 def _bar(running: Running) -> Bar:
