@@ -40,6 +40,12 @@ def planned_frame(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*COLUMNS, "state"])
 
 
+def split_sizes(outcome: Outcome) -> dict[str, int]:
+    """Whichever of `n_train`, `n_val` and `n_test` the cell noted."""
+    noted = {part: outcome.notes.get(part) for part in ("n_train", "n_val", "n_test")}
+    return {part: size for part, size in noted.items() if isinstance(size, int)}
+
+
 def _model_key(cell: Cell) -> tuple[str, str, str]:
     return cell.workload, cell.model, cell.variant
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from math import isfinite, nan
 
 from orchestrator.aggregate.document import Block, Column, Row, Table, Value, listing, number
+from orchestrator.aggregate.results import split_sizes
 from orchestrator.aggregate.study import Entry, Study
 from orchestrator.aggregate.tabulate import Measure, entry_table, legend, mean_sd
 from orchestrator.contract import Outcome
@@ -101,8 +102,7 @@ def _departures(study: Study, paper: Paper, dataset: str, entries: Sequence[Entr
             differing[what, theirs][ours] = None
 
     for cell in cells:
-        if "n_train" in cell.notes:
-            images = sum(cell.notes.get(part, 0) for part in ("n_train", "n_val", "n_test"))
+        if images := sum(split_sizes(cell).values()):
             check("Images", images, paper.published["images"][paper.dataset(dataset)])
     for entry in entries:
         check("Folds", study.folds(entry, dataset), paper.folds)

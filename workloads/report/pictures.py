@@ -105,7 +105,7 @@ def picture_blocks(study: Study, truth_of: TruthOf) -> list[Block]:
         )
     entries = [entry for entry, _ in points.most_common(MOST_MODELS)]
     rule = "quartiles" if examples > 1 else "median"
-    choice = f"The images lie at the {rule} of the best model's lesion IoU in its first fold."
+    choice = f"The images lie at the {rule} of the best model's foreground IoU in its first fold."
     choice += f" The best {MOST_MODELS} models are shown." * (len(points) > MOST_MODELS)
     return [
         *_confusion(galleries, entries, choice),
@@ -162,9 +162,9 @@ def _worst(galleries: Sequence[Gallery]) -> list[Block]:
         captions = [f"{case.item}: {case.score:.2f}" for case in gallery.worst]
         strips.append(Strip(f"{gallery.dataset}\n{label}", overlays, captions))
     caption = (
-        "The test images on which each dataset's best model has its lowest lesion IoU, given below each."
+        "The test images on which each dataset's best model has its lowest foreground IoU, given below each."
     )
-    columns = ["Dataset", "Model", "Image", "Fold", "Seed", "Lesion IoU"]
+    columns = ["Dataset", "Model", "Image", "Fold", "Seed", "Foreground IoU"]
     return [
         *tiles.sheets(
             "worst-cases", caption, (), strips, {"Predicted": tiles.ORANGE, "True outline": tiles.WHITE}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from orchestrator.aggregate.document import Block, Value, count, sentences
+from orchestrator.aggregate.document import Block, Value, count, number, sentences
 from orchestrator.aggregate.metrics import COSTS
 from orchestrator.aggregate.sections.results import metric_tables
 from orchestrator.aggregate.study import Study
@@ -10,7 +10,7 @@ from orchestrator.aggregate.tabulate import Baseline, Measure, mean_sd
 from orchestrator.contract import BadInput
 from workloads.report.beside import in_bfloat16
 
-FOREGROUND = "Lesion IoU (fg_iou) is over lesion classes only, in images that have a lesion."
+FOREGROUND = "Foreground IoU (fg_iou) is over lesion classes only, in images that have a lesion."
 _NOTHING_SCORES_ZERO = ("fg_iou", "fg_dice", "false_alarm_rate")
 _BOOKKEEPING = ("collapsed", "empty_iou", "left_out")
 _FRACTIONS = ("iou", "dice", "pixel_accuracy", "fg_iou", "fg_dice")
@@ -25,12 +25,14 @@ def require_fractions(study: Study) -> None:
             )
 
 
-def predicting_nothing(study: Study, zero: Sequence[str] = ()) -> Baseline | None:
-    """The row for an empty prediction. `zero` names further metrics that such a prediction scores 0 on."""
+def predicting_nothing(study: Study, **known: float) -> Baseline | None:
+    """The row for an empty prediction. `known` holds the study's own scores for one."""
+
+    fixed = {**dict.fromkeys(_NOTHING_SCORES_ZERO, 0.0), **known}
 
     def value(study: Study, dataset: str, measure: Measure) -> Value:
-        if measure.metric in (*_NOTHING_SCORES_ZERO, *zero):
-            return Value(format(0, measure.spec), 0.0)
+        if measure.metric in fixed:
+            return number(fixed[measure.metric] * measure.scale, measure.spec)
         scores = {
             e: score.n_runs
             for e in study.entries_on(dataset)

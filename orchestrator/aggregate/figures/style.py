@@ -42,6 +42,7 @@ SETTINGS: Any = {
     "lines.linewidth": 1.2,
     "pdf.fonttype": 42,  # journals refuse Type 3
 }
+_CJK_FONTS = ("Droid Sans Fallback", "Arial Unicode MS", "Microsoft YaHei")  # for letters that DejaVu lacks
 _WORDS = {"iou": "IoU", "dice": "Dice", "fg": "foreground", "val": "validation", "train": "training"}
 _WORDS |= {word: word for word in ("test", "loss", "pixel", "accuracy", "error", "score")}
 
@@ -53,10 +54,12 @@ class Rendered(NamedTuple):
 
 def render(figure: Figure) -> Rendered:
     from matplotlib import figure as figures
-    from matplotlib import style
+    from matplotlib import font_manager, style
 
     png, pdf = io.BytesIO(), io.BytesIO()
-    with style.context(["default", SETTINGS]), warnings.catch_warnings():
+    installed = font_manager.fontManager.get_font_names()
+    fonts = {"font.family": ["DejaVu Sans", *(name for name in _CJK_FONTS if name in installed)]}
+    with style.context(["default", SETTINGS | fonts]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the caption and the tables have the name
         canvas = figures.Figure(figsize=figure.inches, dpi=DPI, layout="constrained")
         figure.draw(canvas)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import cache
 
 from orchestrator.aggregate.document import Row, Table, Value
 from orchestrator.aggregate.output.layout import blocks, heading_groups, headings, is_numeric
@@ -42,6 +43,7 @@ _GREEK = "αβγδεζηθικμνξπρστυφχψω"
 _ACCENTS = set("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327")
 
 
+@cache
 def _character(character: str) -> str:
     if character in _SYMBOLS:
         return _SYMBOLS[character]

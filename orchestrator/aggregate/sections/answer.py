@@ -44,7 +44,8 @@ def answer(study: Study, comparisons: Mapping[str, Sequence[Comparison]], rankin
     blocks: list[Block] = [detail, _caveats(study)]
     if leads and len(datasets) > 1:
         blocks.append(_leaders(study, leads))
-    return Section(title, blocks)
+    unfinished = len(study.runs) < len(study.planned) and not title.startswith("No ")
+    return Section("So far, " * unfinished + title, blocks)
 
 
 def _lead(study: Study, difference: Difference) -> Difference:
@@ -86,13 +87,16 @@ def _on_one_dataset(study: Study, dataset: str, leads: Mapping[str, Comparison])
     test, verdict = _lead(study, chief_test(lead)), _verdict(study, lead)
     if not isfinite(test.p):
         return title, f"Whether that is beyond noise cannot be told: {verdict}."
+    both = chief_test(lead) is lead.items and isfinite(lead.runs.p)
+    if both and verdict == BEYOND and not _is_clear(study, lead.runs):
+        verdict += ", but these runs do not show it to be beyond the noise of training"
     detail = sentences(
         f"It is {verdict}." if test.mean < 0 else f"That lead is {verdict}.",
         f"Over {count(lead.pairs, 'pair')} of runs it is {number(test.mean)}, with a 95% interval of",
         f"{interval(test.low, test.high)} ({test_name(lead, chief_test(lead))}, {_p(test.p)}).",
     )
-    if chief_test(lead) is lead.items and isfinite(lead.runs.p):
-        agrees = _is_clear(study, lead.runs) == _is_clear(study, lead.items)
+    if both:
+        agrees = _is_clear(study, lead.runs) == _is_clear(study, chief_test(lead))
         detail += f" The {test_name(lead, lead.runs)}, which takes in the noise of training,"
         detail += f" {'agrees' if agrees else 'does not agree'} ({_p(lead.runs.p)})."
     elif not lead.over_folds and chief_test(lead) is lead.runs:
@@ -120,6 +124,9 @@ def _across_datasets(study: Study, ranking: Ranking, leads: Mapping[str, Compari
         clear = sum(_verdict(study, lead) == BEYOND for lead in judged)
         noise = f"Where it is first, its lead is {'beyond' if clear else 'within'} the noise of the test set"
         noise += f" on {clear or len(judged)} of {count(len(won), 'dataset')}."
+        if clear and any(isfinite(lead.runs.p) for lead in judged):
+            firm = sum(_verdict(study, lead) == BEYOND and _is_clear(study, lead.runs) for lead in judged)
+            noise += f" The t-test over runs, which takes in the noise of training, confirms {firm} of those."
     else:
         noise = "The test sets' noise cannot be told without scores for enough test items." * bool(won)
     if (p := ranking.wilcoxon.get((best, second))) is None:

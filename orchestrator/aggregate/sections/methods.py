@@ -8,6 +8,7 @@ import pandas as pd
 
 from orchestrator.aggregate.document import Block, Row, Table, Value, count, listing, number, sentences
 from orchestrator.aggregate.figures.timeline import timeline_figure
+from orchestrator.aggregate.results import split_sizes
 from orchestrator.aggregate.stats.comparisons import MOST_COMPARED
 from orchestrator.aggregate.stats.paired import FEWEST_GROUPS, RESAMPLES
 from orchestrator.aggregate.study import Study
@@ -32,12 +33,14 @@ def design_blocks(study: Study) -> list[Block]:
     values: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
     for outcome in study.outcomes:
         if outcome.cell.kind == "train":
-            sizes[outcome.cell.dataset].append(outcome.notes)
+            sizes[outcome.cell.dataset].append(split_sizes(outcome))
             for name, value in outcome.cell.params.items():
                 values[name][str(value)][outcome.cell.model] = None
     parts = {"n_train": "Training", "n_val": "Validation", "n_test": "Test"}
     parts = {
-        part: title for part, title in parts.items() if any(each.notes.get(part) for each in study.outcomes)
+        part: title
+        for part, title in parts.items()
+        if any(split_sizes(each).get(part) for each in study.outcomes)
     }
     trained = study.planned[study.planned["dataset"] == study.planned["eval_dataset"]]
     splits: list[Row] = [

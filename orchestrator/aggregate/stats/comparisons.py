@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from orchestrator.aggregate.results import split_sizes
 from orchestrator.aggregate.stats.paired import Array, Difference, bootstrap, holm, paired_t
 from orchestrator.aggregate.study import Entry, Study
 
@@ -126,6 +127,6 @@ def _adjusted(tests: Sequence[Difference]) -> list[Difference]:
 
 def _overlap(study: Study, entry: Entry, dataset: str, folds: int) -> float:
     """Test size ÷ training size, as the cells noted them or as plain k-fold has them."""
-    notes = [outcome.notes for outcome in study.cells(entry, dataset)]
+    notes = [split_sizes(outcome) for outcome in study.cells(entry, dataset)]
     test, train = (sum(note.get(size, 0) for note in notes) for size in ("n_test", "n_train"))
     return max(test / train if train else 0.0, 1 / (folds - 1))

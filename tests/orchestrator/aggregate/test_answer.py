@@ -36,6 +36,12 @@ def test_steady_seeds_do_not_make_a_lead_real(tmp_path):
     assert "within test-set noise" in text and "does not agree" in text
 
 
+def test_a_lead_that_the_seeds_do_not_share_is_qualified(tmp_path):
+    runs = [scored(tmp_path, "a", 0.5 + NOISE[0], seed=seed) for seed in range(3)]
+    runs += [scored(tmp_path, "b", x + NOISE[1], seed=seed) for seed, x in enumerate([0.45, 0.5, 0.9])]
+    assert "beyond test-set noise, but these runs do not show it" in answer_of(runs)
+
+
 def test_groups_are_resampled_whole(tmp_path):
     gain, groups = np.repeat([0.2, -0.1, 0.15, -0.1, 0.1, 0.0], 10), np.repeat(list("uvwxyz"), 10).tolist()
     pairs = [

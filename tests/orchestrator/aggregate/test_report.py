@@ -73,7 +73,10 @@ def test_the_page_opens_offline_and_shows_names_as_text(awkward):
         assert page.inner_text("h1") == NAMES[5] and page.locator("b, script").count() == 0
         assert set(NAMES[:2]) <= set(page.locator("td").all_text_contents())
         headings = page.locator("h2").all_text_contents()
-        assert headings[0].startswith(f"{NAMES[5]} ranks best") and headings[-1] == "Methods and provenance"
+        assert (
+            headings[0].startswith(f"So far, {NAMES[5]} ranks best")
+            and headings[-1] == "Methods and provenance"
+        )
         assert page.locator("img").count() == 4
 
 

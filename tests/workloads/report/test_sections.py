@@ -87,7 +87,7 @@ def test_labels_are_counted_in_each_split(small):
 def test_predicting_nothing_has_a_row_and_shared_times_are_marked(small):
     row = rows_of(small[0] / "tables/ugi-table5-performance.csv")[-1]
     empty = next(each.metrics["empty_iou"] for each in small[1] if each.cell.dataset == "ugi-self")
-    assert (row["Model"], row["ugi-self: Lesion IoU (%)"]) == ("Predicting nothing", "0")
+    assert (row["Model"], row["ugi-self: Foreground IoU (%)"]) == ("Predicting nothing", "0")
     assert float(row["ugi-self: IoU (%)"]) == pytest.approx(100 * empty)
     assert "‡: other cells shared the device" in (small[0] / "tables/ugi-table6-efficiency.md").read_text()
 

@@ -43,7 +43,7 @@ REGRESSION = [
     Measure(m, title, ".4f")
     for m, title in {"mse": "MSE", "ssim": "SSIM", "r2": "R²", "smape": "SMAPE"}.items()
 ]
-LESION_IOU = Measure("fg_iou", "Lesion IoU", ".4f")
+LESION_IOU = Measure("fg_iou", "Foreground IoU", ".4f")
 EFFICIENCY = ("params_m", "trainable_m", "frozen_m", "size_mb", "inference_memory_gb")
 PROTOCOL = (
     "Each generator was trained as in pix2pix, against a PatchGAN and with an L1 term, by Adam (β1 0.5) at a "
@@ -73,7 +73,7 @@ def _truth(data: Prepared, index: int) -> Masks:
 
 
 def _results(study: Study) -> list[Block | None]:
-    nothing = predicting_nothing(study, zero=("iou", "dice", "mcc", "kappa"))
+    nothing = predicting_nothing(study, iou=0, dice=0, specificity=1, mcc=0, kappa=0)
     overlap = measured(study, [OVERLAP[0], LESION_IOU, *OVERLAP[1:]])
     return [
         FOREGROUND * (LESION_IOU in overlap),

@@ -39,7 +39,7 @@ ACCURACY, IOU, DICE, LESION_IOU = (
         ("pixel_accuracy", "Pixel accuracy"),
         ("iou", "IoU"),
         ("dice", "Dice"),
-        ("fg_iou", "Lesion IoU"),
+        ("fg_iou", "Foreground IoU"),
     )
 )
 DATASETS_PER_TABLE = 2
