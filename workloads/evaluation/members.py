@@ -22,7 +22,7 @@ def choose_members(selected: Sequence[Outcome]) -> list[Outcome]:
             f"an ensemble is the folds and seeds of one model on one dataset, but here are {len(cells)}: "
             f"{_some([cell.name for cell in cells])}. Choose one with, for example, "
             f"--cell workload={first.workload},model={first.model},dataset={first.dataset} "
-            f"or take one cell with --cell {first.id}"
+            f"(and any varied parameter, as in lr=0.001), or take one cell with --cell {first.id}"
         )
     if unfinished := [
         f"{member.cell.name} is {member.state}" for member in members if member.state != "done"

@@ -73,6 +73,10 @@ def function_reference(name: str) -> str:
     module = module.removeprefix("./").removesuffix(".py").replace("/", ".")
     if not all(part.isidentifier() for part in (*module.split("."), function)):
         raise BadInput(f"'{name}' is not of the form my_file:function, for my_file.py beside the sweep file.")
+    if module == "__main__":
+        raise BadInput(
+            f"'{name}': workers cannot import a running script. Move {function} to a file of its own."
+        )
     spec = _find_without_importing(module)
     if spec is None:
         raise BadInput(

@@ -46,6 +46,7 @@ def test_names_as_people_type_them(folder, typed, name):
         ("mynet:build", "no mynet.py beside the sweep file"),
         ("my_net.inner:build", "no my_net/inner.py"),
         ("my-net:build", "not of the form my_file:function"),
+        ("__main__:build", "a file of its own"),
         ("my_net:", "not of the form"),
         ("broken:build", "not valid Python.*line 1"),
         ("smp:unet", "names no encoder"),

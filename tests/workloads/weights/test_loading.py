@@ -12,6 +12,7 @@ from orchestrator.contract import BadInput, Unavailable
 from orchestrator.planning.files import LocalFiles
 from tests.support import FolderBuilder
 from workloads.architectures import UGI_MODELS, architecture, build
+from workloads.gan.generators import build_generator
 from workloads.ugi.models.base import Encoder
 from workloads.weights import DENSENET121, Checkpoint, load_strictly, read_state, weights_input
 from workloads.weights.checkpoints import MIT_B2, RESNET50, VIT_BASE
@@ -170,6 +171,16 @@ def test_published_weights_give_timms_own_features(name, tmp_path):
     ours = (model.network.encoder.model if name.startswith("smp") else model.encoder)(x)
     theirs = timm.create_model(checkpoint.name, pretrained=True, features_only=True).eval()(x)
     torch.testing.assert_close(ours, theirs[: len(ours)])
+
+
+@pytest.mark.slow
+def test_published_densenet_weights_give_timms_own_features(tmp_path):
+    ours = build_generator("dense121gan", 64, download([DENSENET121], tmp_path)).encoder
+    theirs, x = (
+        timm.create_model(DENSENET121.name, pretrained=True).eval().features,
+        torch.randn(1, 3, 64, 64),
+    )
+    torch.testing.assert_close(ours(x), theirs(x))
 
 
 @pytest.mark.slow
