@@ -36,6 +36,7 @@ RUN --mount=from=cuda-compiler,source=/usr/local/cuda-13.0,target=/usr/local/cud
 
 # hadolint ignore=DL3006
 FROM mamba-${MAMBA}
+WORKDIR /build
 COPY pyproject.toml README.md LICENSE source/
 COPY cluster source/cluster
 COPY orchestrator source/orchestrator

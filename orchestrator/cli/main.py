@@ -9,7 +9,21 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli import clean, doctor, init, logs, plan, push, report, run, schema, status, stop, ui
+from orchestrator.cli import (
+    clean,
+    doctor,
+    init,
+    logs,
+    plan,
+    push,
+    report,
+    run,
+    schema,
+    search,
+    status,
+    stop,
+    ui,
+)
 from orchestrator.cli.host import CommandHost
 from orchestrator.cloud.idle import head_in_use
 from orchestrator.contract import BadInput, Unavailable
@@ -26,6 +40,7 @@ COMMANDS = (
     stop.stop,
     ui.ui,
     report.report,
+    search.search,
     clean.clean,
     schema.schema,
 )

@@ -54,9 +54,9 @@ def _load(file: Path) -> dict[str, Any]:
     if not file.is_file() or file.stat().st_size > MOST_BYTES:
         raise BadInput(f"there is no cluster file at {file}. `foldsweep init cluster` writes one.")
     try:
-        config = YAML(typ="safe").load(file)
-    except YAMLError as error:
-        raise BadInput(f"{file} is not valid YAML: {error}") from None
+        config = YAML(typ="safe").load(file.read_text())  # as Ray reads it
+    except (YAMLError, UnicodeError) as error:
+        raise BadInput(f"{file} is not valid YAML in UTF-8: {error}") from None
     if not isinstance(config, dict):
         raise BadInput(f"{file} should hold keys such as `cluster_name:` and `provider:`")
     return config

@@ -7,8 +7,9 @@ import os
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import psutil
@@ -48,9 +49,23 @@ def connected(address: str | None) -> Iterator[None]:
                     _join(address)
                 else:
                     _start_private()
-            yield
+            with _without_false_alarms():
+                yield
         finally:
             ray.shutdown()
+
+
+def _without_false_alarms() -> AbstractContextManager[object]:
+    """Ray calls an actor infeasible if no new node could hold it, though it only waits for its turn."""
+    from ray._private import worker
+
+    show = worker.print_to_stdstream
+
+    def show_the_rest(data: dict[str, Any], ignore_prefix: bool) -> None:
+        if not any("infeasible resource requests" in line for line in data["lines"]):
+            show(data, ignore_prefix)
+
+    return mock.patch.object(worker, "print_to_stdstream", show_the_rest)
 
 
 def autoscaler_could_add(resource: str) -> bool:
