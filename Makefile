@@ -1,4 +1,5 @@
 PYTHON ?= python3
+FAULTS ?= 200
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
@@ -12,6 +13,10 @@ test: .venv/installed-dev
 
 test-slow: .venv/installed-dev
 	$(BIN)/python -m pytest -m slow
+
+# FOLDSWEEP_TEST_S3=seaweedfs uses SeaweedFS (`weed` on the path) in place of moto.
+chaos: .venv/installed-dev
+	FOLDSWEEP_FAULTS=$(FAULTS) $(BIN)/python -m pytest -s tests/orchestrator/store tests/chaos
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from importlib.metadata import entry_points, version
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -89,6 +90,9 @@ def carry_out(command: Callable[[], object]) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # tables have ±, which not every terminal has
+
     def command() -> None:
         with head_in_use():
             make_app()(arguments, prog_name="foldsweep")
