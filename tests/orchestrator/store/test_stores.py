@@ -21,7 +21,9 @@ CELL = "w/m/d/fold0/seed0-0123456789abcdef"
 
 @pytest.fixture(params=["folder", "s3"])
 def blobs(request, tmp_path):
-    place = str(tmp_path / "store") if request.param == "folder" else f"{request.getfixturevalue('bucket')}/a b"
+    place = (
+        str(tmp_path / "store") if request.param == "folder" else f"{request.getfixturevalue('bucket')}/a b"
+    )
     return open_store(place, create=True)
 
 
@@ -69,13 +71,19 @@ def test_the_records_are_the_truth_whatever_the_index_holds(blobs, index):
     elif index == "ahead":
         blobs.put(INDEX, gzip.compress(encode({attempt.result: {"deleted": "since"}})))
     generation = Ledger(blobs).history(CELL).generations[0]
-    assert (list(generation.claims), generation.ends, generation.result) == ([1], {1: {"ending": "lost"}}, None)
+    assert (list(generation.claims), generation.ends, generation.result) == (
+        [1],
+        {1: {"ending": "lost"}},
+        None,
+    )
 
 
 def test_a_later_attempts_checkpoint_outranks_a_late_one_and_survives_its_tidying(blobs, tmp_path):
     def save(attempt, number):
         state = b"%d.%d" % (attempt, number)
-        return checkpoints.write_checkpoint(blobs, AttemptId(CELL, 0, attempt), number, state, [Point(1, 2, {})], {}, {})
+        return checkpoints.write_checkpoint(
+            blobs, AttemptId(CELL, 0, attempt), number, state, [Point(1, 2, {})], {}, {}
+        )
 
     wanted = save(10, 1)
     checkpoints.drop_checkpoints(blobs, AttemptId(CELL, 0, 9), keep=[save(9, 50)])
