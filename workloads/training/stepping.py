@@ -47,6 +47,9 @@ def choose_step(recipe: Recipe, epoch: int) -> tuple[Step, str]:
         candidates = {"graph, compiled" if recipe.compiles else "graph, fused": True} | candidates
     torch.backends.cudnn.benchmark = True
     trial, refused = Trial(recipe, epoch, eager), []
+    # cuDNN's search has borrowed whatever memory was free. The cell must not be packed by that peak.
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
     for name, shortcuts in candidates.items():
         recipe.use_shortcuts(shortcuts)
         try:

@@ -6,7 +6,8 @@ import pytest
 from orchestrator.execution import mps
 
 CONTROL = """#!/bin/sh
-if [ "$1" = -d ]; then touch "$CUDA_MPS_PIPE_DIRECTORY/control"; echo "start $CUDA_VISIBLE_DEVICES"; else cat; fi >> {log}
+if [ "$1" = -d ]; then touch "$CUDA_MPS_PIPE_DIRECTORY/control"
+  echo "start $CUDA_VISIBLE_DEVICES"; else cat; fi >> {log}
 """
 
 
