@@ -125,7 +125,8 @@ class TestSmall:
     def test_shape_and_a_gradient_for_every_trainable_parameter(self, network):
         model = network.model.train()
         for layer in model.modules():  # a block that starts as the identity passes nothing to its inside
-            if isinstance(layer, torch.nn.BatchNorm2d | torch.nn.LayerNorm) and not layer.weight.any():
+            is_norm = isinstance(layer, torch.nn.BatchNorm2d | torch.nn.LayerNorm)
+            if is_norm and layer.weight is not None and not layer.weight.any():
                 layer.weight.detach().fill_(0.1)
         output = model(images(2))
         assert output.shape == (2, CLASSES, SIZE, SIZE)
