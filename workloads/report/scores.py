@@ -12,7 +12,7 @@ from workloads.report.beside import in_bfloat16
 
 FOREGROUND = "Foreground IoU (fg_iou) is over lesion classes only, in images that have a lesion."
 _NOTHING_SCORES_ZERO = ("fg_iou", "fg_dice", "false_alarm_rate")
-_BOOKKEEPING = ("collapsed", "empty_iou", "left_out")
+_BOOKKEEPING = ("collapsed", "empty_iou", "left_out", "train_seconds")
 _FRACTIONS = ("iou", "dice", "pixel_accuracy", "fg_iou", "fg_dice")
 
 

@@ -9,7 +9,7 @@ from orchestrator.aggregate.document import Row, Table, Value
 from orchestrator.aggregate.output.layout import blocks, heading_groups, headings, is_numeric
 from orchestrator.aggregate.output.text import one_line
 
-ROWS_PER_PAGE = 42
+LINES_PER_PAGE = 46
 LONGEST_LINE = 60  # characters; longer cells wrap
 _SYMBOLS = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -80,17 +80,18 @@ def _header(table: Table) -> list[str]:
 
 
 def _lines(page: Sequence[Sequence[Row]]) -> int:
-    return sum(1 + max(len(str(cell)) for cell in row) // LONGEST_LINE for block in page for row in block)
+    rules = len(page) // 2  # each takes about half a line
+    return rules + sum(1 + max(len(str(c)) for c in row) // LONGEST_LINE for block in page for row in block)
 
 
 def _pages(table: Table) -> list[list[Sequence[Row]]]:
     """A float cannot break across pages, so a long table becomes several, cut between blocks."""
     pages: list[list[Sequence[Row]]] = [[]]
     for block in blocks(table):
-        size = max(1, ROWS_PER_PAGE * len(block) // _lines([block]))
+        size = max(1, LINES_PER_PAGE * len(block) // _lines([block]))
         for start in range(0, len(block), size):
             part = block[start : start + size]
-            if pages[-1] and _lines([*pages[-1], part]) > ROWS_PER_PAGE:
+            if pages[-1] and _lines([*pages[-1], part]) > LINES_PER_PAGE:
                 pages.append([])
             pages[-1].append(part)
     return pages

@@ -123,10 +123,13 @@ def _across_datasets(study: Study, ranking: Ranking, leads: Mapping[str, Compari
     if judged:
         clear = sum(_verdict(study, lead) == BEYOND for lead in judged)
         noise = f"Where it is first, its lead is {'beyond' if clear else 'within'} the noise of the test set"
-        noise += f" on {clear or len(judged)} of {count(len(won), 'dataset')}."
+        noise += f" on {clear or len(judged)} of {count(len(won), 'dataset')}"
         if clear and any(isfinite(lead.runs.p) for lead in judged):
             firm = sum(_verdict(study, lead) == BEYOND and _is_clear(study, lead.runs) for lead in judged)
-            noise += f" The t-test over runs, which takes in the noise of training, confirms {firm} of those."
+            noise += (
+                f"; the t-test over runs, which takes in the noise of training, confirms {firm or 'none'}"
+            )
+        noise += "."
     else:
         noise = "The test sets' noise cannot be told without scores for enough test items." * bool(won)
     if (p := ranking.wilcoxon.get((best, second))) is None:

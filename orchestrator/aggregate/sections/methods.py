@@ -113,7 +113,10 @@ def machine_blocks(tries: Tries) -> list[Block | None]:
         f"The hours leave out {count(unended, 'attempt')} still running or lost." * bool(unended),
     )
     columns = ["Device", "Count", "Attempts", "On a shared device", "Hours"]
-    note = "Hours count the time in which a device ran at least one cell, failed attempts included."
+    note = (
+        "Hours count the time in which a device ran at least one of these cells, failed attempts included. "
+        "The scoring of extra metrics, and runs that were redone or have left the sweep, are not counted."
+    )
     return [
         summary,
         Table("hardware", "Hardware", columns, hardware, note),

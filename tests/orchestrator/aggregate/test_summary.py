@@ -42,7 +42,8 @@ def test_one_finished_fold_has_no_sd_however_many_seeds_it_has():
 def test_n_stands_beside_incomplete_means_and_what_is_missing_is_listed():
     study = study_of(
         over("fold", "a", [0.5, nan, 0.7, inf])
-        + over("fold", "b", [0.2, 0.2, 0.2, None], error="boom\ndetails")
+        + over("fold", "b", [0.2] * 3)
+        + [outcome("b", state="failed", fold=3, error="boom\ndetails")]
     )
     tables = tables_of(study)
     assert tables["results"] == [

@@ -89,7 +89,8 @@ def test_predicting_nothing_has_a_row_and_shared_times_are_marked(small):
     empty = next(each.metrics["empty_iou"] for each in small[1] if each.cell.dataset == "ugi-self")
     assert (row["Model"], row["ugi-self: Foreground IoU (%)"]) == ("Predicting nothing", "0")
     assert float(row["ugi-self: IoU (%)"]) == pytest.approx(100 * empty)
-    assert "‡: other cells shared the device" in (small[0] / "tables/ugi-table6-efficiency.md").read_text()
+    for table in ("ugi-table6-efficiency", "gan-training-time"):
+        assert "‡: other cells shared the device" in (small[0] / f"tables/{table}.md").read_text()
 
 
 @pytest.mark.parametrize("workload", WORKLOADS)

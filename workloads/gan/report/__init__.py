@@ -24,6 +24,7 @@ from workloads.report.scores import (
     shared_methods,
 )
 from workloads.report.tiles import Masks
+from workloads.report.timing import time_table, timed_datasets
 
 PAPER = Paper(
     __name__,
@@ -60,7 +61,7 @@ def sections(study: Study) -> list[Section]:
     return [
         Section("Results", [scores_figure(study), *_results(study)]),
         Section("Convergence", [convergence_figure(study, "iou", "Epoch"), converged]),
-        Section("Cost", [*_efficiency(study), cost_figure(study)]),
+        Section("Cost", [*_efficiency(study), time_table(study, timed_datasets(study)), cost_figure(study)]),
         Section("Ablation", ablation_tables(study, PAPER, [*OVERLAP, *REGRESSION, LESION_IOU])),
         Section("Predictions", picture_blocks(study, _truth)),
         Section("Beside the paper", _beside(study, converged_beside)),

@@ -23,7 +23,7 @@ from workloads.report.scores import (
     shared_methods,
 )
 from workloads.ugi.params import UgiParams
-from workloads.ugi.report.efficiency import efficiency_table
+from workloads.ugi.report.efficiency import efficiency_tables
 from workloads.ugi.report.labels import label_table, lesion_masks
 
 PAPER = Paper(
@@ -68,7 +68,7 @@ def sections(study: Study) -> list[Section]:
     with_lesions = measured(study, [ACCURACY, IOU, DICE, LESION_IOU])
     basis = IOU if study.basis == "iou" else Measure(study.basis)
     transfer = transfer_tables(study, paper_measures, with_lesions, "table9-generalisation", BINARY)
-    efficiency = [efficiency_table(study), *pet_tables(study, basis, "table7-pet")]
+    efficiency = [*efficiency_tables(study), *pet_tables(study, basis, "table7-pet")]
     return [
         Section("Results", [scores_figure(study), *_results(study, with_lesions)]),
         Section("Families", family_blocks(study, basis, "table8-families")),
