@@ -34,6 +34,7 @@ class Attempt:
     start_up: float
     error: str | None
     shared: bool = False
+    has_memory: bool = False
     trained: float = 0  # seconds
     saved: int = 0
     ended: float = math.inf
@@ -134,7 +135,7 @@ class Simulation:
 
     def _report(self, device):
         lost, ended = self._lost_at[device] <= self.now, []
-        for each in self._live[device][::-1]:  # the newest is the one that runs out of memory
+        for each in list(self._live[device]):
             if ending := "lost" if lost else self._ending(each, device):
                 self._live[device].remove(each)
                 each.ended, each.ending, self._changed = self.now, ending, self.now
@@ -150,14 +151,16 @@ class Simulation:
             self._back_at[device], self.losses = self.now + REPLACEMENT_SECONDS, self.losses + 1
 
     def _ending(self, attempt, device):
-        on_gpu = sum(self._truth(each).gpu_memory for each in self._live[device]) + device.foreign_memory
-        on_host = sum(self._truth(each).host_memory for d in device.host.devices for each in self._live[d])
         if attempt.error:
             return "error"
-        if device.is_gpu and on_gpu > device.memory:
-            return "gpu_memory"
-        if on_host > device.host.memory:
-            return "host_memory"
+        if not attempt.has_memory:  # it takes all its memory at once, and those that have theirs keep it
+            attempt.has_memory = True
+            held = [each for other in device.host.devices for each in self._live[other] if each.has_memory]
+            on_gpu = sum(self._truth(each).gpu_memory for each in held if each.running.device is device)
+            if device.is_gpu and on_gpu + device.foreign_memory > device.memory:
+                return "gpu_memory"
+            if sum(self._truth(each).host_memory for each in held) > device.host.memory:
+                return "host_memory"
         return "done" if attempt.done >= 1 - 1e-9 else None
 
     def _usage(self, attempt):

@@ -17,7 +17,7 @@ from orchestrator.store.inputs import manifest_key
 
 @dataclass(frozen=True)
 class Estimate:
-    """Times are None when some cell's workload has never been timed on `device`."""
+    """`device` and the times are None unless one sort of device has timed every workload."""
 
     cells: int
     timed_cells: int  # the others are scaled from other models of their workload
@@ -31,14 +31,15 @@ class Estimate:
 def estimate(plan: Plan, tasks: Sequence[Task], blobs: Blobs, devices: int, price: float | None) -> Estimate:
     """`price` is for one device-hour."""
     measured = Measurements.load(blobs)
-    names = Counter(name for task in tasks for name in measured.speed.get(task.kind.model, ()))
-    names = names or Counter(name for task in tasks for name in measured.speed.get(task.kind.workload, ()))
-    device = max(names, key=names.__getitem__, default=None)
-    hours = wall = None
-    trainings = [task for task in tasks if task.cell.kind == "train"] or tasks
-    if device and all(measured.speeds(task.kind.workload, device) for task in trainings):
-        packed, alone = zip(*(_hours(task, measured, device) for task in tasks), strict=True)
-        hours, wall = sum(packed), max(sum(packed) / devices, *alone)
+    device, hours, wall = _best_known_device(tasks, measured), None, None
+    if device:
+        # An untimed transfer, profile or score cell is brief beside a training.
+        timed = [task for task in tasks if measured.speeds_like(task.kind, device)]
+        hours = sum(task.cost.work / measured.throughput(task.kind, device) for task in timed) / 3600
+        longest = max(
+            task.cost.work / max(measured.speeds_like(task.kind, device).values()) for task in timed
+        )
+        wall = max(hours / devices, longest / 3600)
     return Estimate(
         cells=len(tasks),
         timed_cells=sum(bool(measured.speeds(task.kind.model, device or "")) for task in tasks),
@@ -50,13 +51,17 @@ def estimate(plan: Plan, tasks: Sequence[Task], blobs: Blobs, devices: int, pric
     )
 
 
-def _hours(task: Task, measured: Measurements, device: str) -> tuple[float, float]:
-    """The device's time at the best crowd seen, and the cell's own at the best speed seen."""
-    speeds = measured.speeds(task.kind.model, device) or measured.speeds(task.kind.workload, device)
-    if not speeds:
-        return 0, 0  # a transfer, profile or score cell, which is brief beside a training
-    work = task.cost.work / 3600
-    return work / max(crowd * speed for crowd, speed in speeds.items()), work / max(speeds.values())
+def _best_known_device(tasks: Sequence[Task], measured: Measurements) -> str | None:
+    """Of those that have timed every workload, the one that has timed most of the models; of equals, the fastest."""
+    kinds = Counter(task.kind for task in [task for task in tasks if task.cell.kind == "train"] or tasks)
+    names = {name for kind in kinds for name in measured.speed.get(kind.workload, ())}
+
+    def merit(name: str) -> tuple[int, float]:
+        timed = sum(count for kind, count in kinds.items() if measured.speeds(kind.model, name))
+        return timed, sum(measured.throughput(kind, name) for kind in kinds)
+
+    complete = (name for name in sorted(names) if all(measured.speeds_like(kind, name) for kind in kinds))
+    return max(complete, key=merit, default=None)
 
 
 def _disk_bytes(plan: Plan, tasks: Sequence[Task], blobs: Blobs, devices: int) -> int:

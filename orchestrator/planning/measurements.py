@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field
+from functools import lru_cache
 from statistics import median
 
 from orchestrator.contract import Cell, fingerprint
@@ -39,6 +40,9 @@ class Measurements:
     speed: dict[str, dict[str, dict[str, list[float]]]] = field(default_factory=dict)
     """Work done and seconds taken, by kind, device name and the number of cells on the device."""
 
+    def __post_init__(self) -> None:
+        self._speeds: dict[tuple[str, str], dict[int, float]] = {}  # what `speeds` last gave
+
     @staticmethod
     def load(blobs: Blobs) -> Measurements:
         return Measurements(**(get_json(blobs, KEY) or {}))
@@ -68,11 +72,14 @@ class Measurements:
             old_work, old_seconds = levels.get(str(crowd), (0, 0))
             fade = min(1, FADE_SECONDS / old_seconds) if old_seconds else 1
             levels[str(crowd)] = [old_work * fade + work, old_seconds * fade + seconds]
+            self._speeds.pop((key, device), None)
 
     def speeds(self, key: str, device: str) -> dict[int, float]:
         """One cell's work a second, by crowd."""
-        levels = self.speed.get(key, {}).get(device, {})
-        return {int(crowd): work / seconds for crowd, (work, seconds) in levels.items() if work and seconds}
+        if (key, device) not in self._speeds:
+            levels = self.speed.get(key, {}).get(device, {}).items()
+            self._speeds[key, device] = {int(n): work / time for n, (work, time) in levels if work and time}
+        return self._speeds[key, device]
 
     def speeds_like(self, kind: Kind, device: str) -> dict[int, float]:
         """Those of its model, or else of its workload."""
@@ -83,6 +90,12 @@ class Measurements:
         seen = (crowd * speed for crowd, speed in self.speeds_like(kind, device).items())
         return max(seen, default=0) or self.speed_at(kind, device, 1)
 
+    def hoped_throughput(self, kind: Kind, device: str) -> float:
+        """Supposing that the next crowd to be tried will cost each cell nothing."""
+        seen, crowd = self.speeds_like(kind, device), self.best_crowd(kind, device)
+        untried = crowd * seen[max(seen)] if seen and crowd > max(seen) else 0
+        return max(self.throughput(kind, device), untried)
+
     def best_crowd(self, kind: Kind, device: str) -> int:
         """How many such cells to run at once on a GPU. It doubles for as long as that has paid."""
         speeds = self.speeds_like(kind, device)
@@ -90,6 +103,8 @@ class Measurements:
             return 1
         enough = WORTHWHILE * max(crowd * speed for crowd, speed in speeds.items())
         best = min(crowd for crowd, speed in speeds.items() if crowd * speed >= enough)
+        if best == min(speeds) > 1:
+            return best // 2  # it began in a crowd, and fewer have yet to be tried
         return min(2 * best, MOST_AT_ONCE) if best == max(speeds) else best
 
     def speed_at(self, kind: Kind, device: str, crowd: int) -> float:
@@ -97,9 +112,13 @@ class Measurements:
         if not speeds:
             elsewhere = [self.speed_at(kind, other, crowd) for other in self.speed.get(kind.workload, ())]
             return median(elsewhere) if elsewhere else DEFAULT_SPEED
+        if crowd in speeds:
+            return speeds[crowd]
         nearest = min(speeds, key=lambda level: abs(level - crowd))
-        return speeds[nearest] * (nearest / crowd) ** 0.5  # between free sharing and none
+        # Between free sharing and none; but a GPU that is shared already is taken to be full.
+        return float(speeds[nearest] * (nearest / crowd) ** (1 if crowd > nearest > 1 else 0.5))
 
 
+@lru_cache(4096)
 def _memory_keys(kind: Kind, on_gpu: bool) -> list[str]:
     return [f"{key} {'gpu' if on_gpu else 'cpu'}" for key in (kind.data, kind.model, kind.workload)]

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 
 from orchestrator.planning.measurements import Measurements
-from orchestrator.scheduling.board import GPU_HEADROOM, Device, Host, Work
+from orchestrator.scheduling.board import GPU_HEADROOM, Device, Host, Running, Work
 
 UNMEASURED_HOST_MEMORY = 2 * 2**30
 LEAST_HOST_MEMORY = 2**25
@@ -71,59 +72,64 @@ def could_ever_fit(work: Work, device: Device) -> bool:
 
 
 class Room:
-    """What is taken of each device and machine. `forget` a device whenever its cells change."""
+    """What is taken of each device and machine, as it is now. `forget` a device whenever its cells change."""
 
     def __init__(self, measured: Measurements) -> None:
         self._measured = measured
-        self._devices: dict[Device, tuple[float, float]] = {}
-        self._hosts: dict[Host, tuple[int, int]] = {}
+        self._crowd = cache(measured.best_crowd)
+        self._loads: dict[Device, float] = {}
+        self._cores: dict[Host, int] = {}
+        self._memory: dict[Device | Host, float] = {}
 
     def forget(self, device: Device) -> None:
-        self._devices.pop(device, None)
-        self._hosts.pop(device.host, None)
+        self._loads.pop(device, None)
+        self._cores.pop(device.host, None)
+        self._memory.pop(device, None)
+        self._memory.pop(device.host, None)
 
     def load(self, device: Device) -> float:
         """1 when one more cell would not raise the device's throughput."""
-        return self._of_device(device)[0]
+        if device not in self._loads:
+            self._loads[device] = sum(self._share(work, device) for work in device.works)
+        return self._loads[device]
 
     def is_full(self, device: Device) -> bool:
         # An idle GPU always gets a cell, however few cores its machine has.
-        return bool(device.running) and (
-            self.load(device) > 0.999 or self._of_host(device.host)[0] >= device.host.cores
-        )
+        return bool(device.running) and (self.load(device) > 0.999 or self._free_cores(device.host) <= 0)
 
     def has_host_memory(self, need: Need, host: Host) -> bool:
-        return self._of_host(host)[1] + need.on_host(host) <= host.memory
+        if host not in self._memory:
+            self._memory[host] = sum(
+                max(self._need(r).on_host(host), r.usage.host_memory) for r in host.running
+            )
+        return self._memory[host] + need.on_host(host) <= host.memory
 
     def fits(self, need: Need, device: Device) -> bool:
         """`device` is not full."""
-        if not self.has_host_memory(need, device.host):
-            return False
         if not device.running:
-            return need.fits_alone(device)
+            return need.fits_alone(device) and self.has_host_memory(need, device.host)
         return (
             not need.exclusive
-            and self._of_host(device.host)[0] + need.cores <= device.host.cores
-            and self._of_device(device)[1] + need.on_gpu(device) <= device.usable_memory
+            and need.cores <= self._free_cores(device.host)
+            and self._gpu_memory(device) + need.on_gpu(device) <= device.usable_memory
+            and self.has_host_memory(need, device.host)
         )
 
-    def _of_device(self, device: Device) -> tuple[float, float]:
-        if device not in self._devices:
-            load = memory = 0.0
-            for running in device.running.values():
-                work = running.work
-                if device.is_gpu:
-                    load += 1 / self._measured.best_crowd(work.kind, device.name)
-                    memory += max(Need.of(work, self._measured).on_gpu(device), running.usage.gpu_memory)
-                else:
-                    load += work.cores / device.host.cores
-                load += work.exclusive
-            self._devices[device] = load, memory
-        return self._devices[device]
+    def _share(self, work: Work, device: Device) -> float:
+        if work.exclusive:
+            return 1
+        return 1 / self._crowd(work.kind, device.name) if device.is_gpu else work.cores / device.host.cores
 
-    def _of_host(self, host: Host) -> tuple[int, int]:
-        if host not in self._hosts:
-            cells = host.running
-            held = (max(Need.of(r.work, self._measured).on_host(host), r.usage.host_memory) for r in cells)
-            self._hosts[host] = sum(running.work.cores for running in cells), sum(held)
-        return self._hosts[host]
+    def _free_cores(self, host: Host) -> int:
+        if host not in self._cores:
+            self._cores[host] = host.cores - sum(running.work.cores for running in host.running)
+        return self._cores[host]
+
+    def _gpu_memory(self, device: Device) -> float:
+        if device not in self._memory:
+            cells = device.running.values()
+            self._memory[device] = sum(max(self._need(r).on_gpu(device), r.usage.gpu_memory) for r in cells)
+        return self._memory[device]
+
+    def _need(self, running: Running) -> Need:
+        return Need.of(running.work, self._measured)

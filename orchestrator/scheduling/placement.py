@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
-from orchestrator.planning.measurements import Measurements
+from orchestrator.planning.measurements import Kind, Measurements
 from orchestrator.scheduling import triage
 from orchestrator.scheduling.board import Device, Work
 from orchestrator.scheduling.needs import Need, Room, could_ever_fit
@@ -42,7 +42,10 @@ class Round:
     def placements(self) -> Iterator[tuple[Work, Device]]:
         """The caller must put each cell on its device before it asks for the next."""
         no_room: set[Need] = set()
+        better_waiting: set[tuple[Kind, float]] = set()
         for work in self._candidates():
+            if (like := (work.kind, work.left * work.amount)) in better_waiting:
+                continue
             need = Need.of(work, self._measured)
             if need in no_room and not work.failed_on:
                 continue
@@ -59,6 +62,8 @@ class Round:
                 self._room.forget(device)
                 self._finish.pop(device, None)
                 self._free = [other for other in self._free if not self._room.is_full(other)]
+            else:
+                better_waiting.add(like)
 
     def _candidates(self) -> Iterator[Work]:
         front = list(islice(self._waiting, LOOK_AHEAD))
@@ -136,4 +141,4 @@ class Round:
         if len(self._waiting) > ENDGAME_CELLS_PER_GPU * len(self._devices):
             return math.inf
         works = [*self._waiting, *(work for device in self._devices for work in device.works)]
-        return soonest_end(works, self._devices[0].name, len(self._devices), self._measured)
+        return soonest_end(works, self._devices[0].name, len(self._devices), self._measured, hopeful=True)

@@ -31,8 +31,13 @@ def sample_running(device: Device, usage: Mapping[str, Usage], measured: Measure
     if all(
         r.usage.fraction is not None or now - r.started > START_UP_SECONDS for r in device.running.values()
     ):
+        # Beside lighter cells, any crowd looks good. So a mixed one only gives a model its first figure.
+        is_mixed = len({work.kind.workload for work in device.works}) > 1
         for running in device.running.values():
-            _sample_speed(running, len(device.running), measured)
+            if not (is_mixed and measured.speeds(running.work.kind.model, device.name)):
+                _sample_speed(running, len(device.running), measured)
+            else:
+                running.sampled = True
 
 
 def sample_finished(running: Running, ended: Ended, measured: Measurements, now: float) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from functools import cache
 
 from orchestrator.planning.measurements import Measurements
 from orchestrator.scheduling.board import Work
@@ -27,9 +28,12 @@ def finish_seconds(works: Iterable[Work], device: str, measured: Measurements) -
     return finish
 
 
-def soonest_end(works: Collection[Work], device: str, count: int, measured: Measurements) -> float:
+def soonest_end(
+    works: Collection[Work], device: str, count: int, measured: Measurements, *, hopeful: bool = False
+) -> float:
     """The larger of all their work spread over `count` well-packed devices, and their longest chain."""
-    total = sum(work.left * work.amount / measured.throughput(work.kind, device) for work in works)
+    throughput = cache(measured.hoped_throughput if hopeful else measured.throughput)
+    total = sum(work.left * work.amount / throughput(work.kind, device) for work in works)
     return max([total / count, *(chain_seconds(work, device, measured) for work in works)])
 
 
