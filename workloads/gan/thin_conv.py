@@ -1,14 +1,15 @@
 """Convolutions with few channels on one side, as one matrix product and one Triton kernel.
 
 Tensor cores want many channels on both sides, so cuDNN is slow at each network's first and last layer.
-Laying a kernel's taps out as channels fills the thin side: `_Patches` gathers them, and its adjoint
-`_Overlap` adds them back up.
+Laying a kernel's taps out as channels fills the thin side: `_gather` gathers them, and its adjoint
+`_overlap` adds them back up.
 """
 
 # mypy: disable-error-code="no-untyped-def, no-untyped-call, untyped-decorator"
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -40,6 +41,9 @@ class Geometry(NamedTuple):
         return *self, self.patches_along(self.height), self.patches_along(self.width), self.taps
 
 
+Map = Callable[[Tensor, Geometry], Tensor]
+
+
 def thin_conv(conv: nn.Conv2d | nn.ConvTranspose2d, x: Tensor) -> Tensor:
     """`conv(x)` without its bias. One with few outputs must be transposed, or have stride 1."""
     kernel, stride, padding = conv.kernel_size[0], conv.stride[0], int(conv.padding[0])
@@ -48,12 +52,13 @@ def thin_conv(conv: nn.Conv2d | nn.ConvTranspose2d, x: Tensor) -> Tensor:
     x, weight = x.permute(0, 2, 3, 1), conv.weight
     if conv.in_channels < conv.out_channels:
         shape = Geometry(conv.in_channels, x.shape[1], x.shape[2], kernel, stride, padding)
-        return functional.linear(_Patches.apply(x, shape), _matrix(weight, shape)).permute(0, 3, 1, 2)
+        patches = _Linear.apply(x, shape, _gather, _overlap)
+        return functional.linear(patches, _matrix(weight, shape)).permute(0, 3, 1, 2)
     if not conv.transposed:
         weight, padding = weight.flip(2, 3).transpose(0, 1), kernel - 1 - padding
     height, width = ((side - 1) * stride - 2 * padding + kernel for side in x.shape[1:3])
     shape = Geometry(conv.out_channels, height, width, kernel, stride, padding)
-    result: Tensor = _Overlap.apply(x @ _matrix(weight, shape), shape)
+    result: Tensor = _Linear.apply(x @ _matrix(weight, shape), shape, _overlap, _gather)
     return result.permute(0, 3, 1, 2)
 
 
@@ -78,26 +83,17 @@ def _overlap(patches: Tensor, shape: Geometry) -> Tensor:
     return thin
 
 
-class _Patches(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, thin: Tensor, shape: Geometry) -> Tensor:
-        ctx.shape = shape
-        return _gather(thin, shape)
+class _Linear(torch.autograd.Function):
+    """A linear map, whose gradient is its adjoint."""
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return _overlap(gradient, ctx.shape), None
-
-
-class _Overlap(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, patches: Tensor, shape: Geometry) -> Tensor:
-        ctx.shape = shape
-        return _overlap(patches, shape)
+    def forward(ctx: Any, x: Tensor, shape: Geometry, function: Map, adjoint: Map) -> Tensor:
+        ctx.shape, ctx.adjoint = shape, adjoint
+        return function(x, shape)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return _gather(gradient, ctx.shape), None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        return ctx.adjoint(gradient, ctx.shape), None, None, None
 
 
 @triton.jit
