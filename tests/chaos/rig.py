@@ -5,6 +5,7 @@ import selectors
 import socket
 import subprocess
 from contextlib import contextmanager, suppress
+from tempfile import TemporaryDirectory
 from threading import Thread
 from unittest import mock
 
@@ -69,8 +70,8 @@ class Nodes:
         from ray.cluster_utils import Cluster
 
         self._env = {**env, "FOLDSWEEP_SIMULATED_GPU_GB": "16", "RAY_enable_worker_prestart": "0"}
-        checks = {"health_check_period_ms": 500, "health_check_failure_threshold": 6}
-        self._cluster = Cluster()
+        checks = {"health_check_period_ms": 1000, "health_check_failure_threshold": 4}
+        self._cluster = Cluster(enable_token_auth=False)
         self._add(num_cpus=0, _system_config=checks)
         self.address = self._cluster.address
         self.workers = []
@@ -96,7 +97,11 @@ class Nodes:
 
 @contextmanager
 def ray_nodes(env, workers):
-    with mock.patch.dict(os.environ, RAY_AUTH_MODE="disabled"):
+    # Its own temporary folder, so that nobody's `--address auto` finds this cluster.
+    with (
+        TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        mock.patch.dict(os.environ, RAY_AUTH_MODE="disabled", RAY_TMPDIR=folder),
+    ):
         nodes = Nodes(env)
         try:
             for _ in range(workers):
