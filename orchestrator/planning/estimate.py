@@ -65,7 +65,7 @@ def _best_known_device(tasks: Sequence[Task], measured: Measurements) -> str | N
 
 
 def _disk_bytes(plan: Plan, tasks: Sequence[Task], blobs: Blobs, devices: int) -> int:
-    inputs = {}
+    inputs: dict[str, int] = {}
     for task in {task.kind.data: task for task in tasks}.values():
         with suppress(Unavailable):
             inputs |= {each.key: each.size_bytes for each in task.inputs(plan.files).values()}

@@ -97,13 +97,13 @@ class Search(Section):
         Field(min_length=1),
     ]
     """For each parameter, such as `lr: {loguniform: [1e-5, 1e-3]}`."""
-    trials: int = Field(12, ge=1, le=MOST_TRIALS, strict=True)
+    trials: int = Field(12, ge=1, le=MOST_TRIALS)
     """For each model, dataset and fold."""
-    grace_period: int | None = Field(None, ge=1, strict=True)
+    grace_period: int | None = Field(None, ge=1)
     """Validation scores that every trial gets to log. Left out: a tenth of `epochs`."""
-    reduction_factor: int = Field(3, ge=2, strict=True)
+    reduction_factor: int = Field(3, ge=2)
     """About one trial in this many goes on from each rung."""
-    seed: int = Field(0, ge=0, strict=True)
+    seed: int = Field(0, ge=0)
     """Of the draws."""
     params: dict[str, Any] = {}
     """Fixed for the trials alone, such as fewer `epochs`."""

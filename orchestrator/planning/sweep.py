@@ -89,12 +89,12 @@ class Override(Section):
 
 
 class Resources(Section):
-    cpus: int = Field(1, ge=1)
+    cpus: int = Field(default=1, ge=1)
     """Threads for each cell."""
     device: Literal["auto", "cpu", "gpu"] = "auto"
-    memory_gb: float | None = Field(None, gt=0)
+    memory_gb: float | None = Field(default=None, gt=0)
     """Host memory for each cell. Left out, it is measured."""
-    gpu_memory_gb: float | None = Field(None, gt=0)
+    gpu_memory_gb: float | None = Field(default=None, gt=0)
     """Left out, it is measured."""
 
 

@@ -15,7 +15,7 @@ from orchestrator.execution.pool import Pool
 from orchestrator.planning.measurements import Measurements
 from orchestrator.planning.plan import Task
 from orchestrator.scheduling.backlog import Verdict
-from orchestrator.scheduling.board import Device, Running
+from orchestrator.scheduling.board import Device, Running, Work
 from orchestrator.scheduling.closing import logs_command
 from orchestrator.scheduling.display import Bar, Display
 from orchestrator.scheduling.fleet import Fleet
@@ -69,7 +69,7 @@ class Driver:
         self._scheduler = Scheduler(works, Measurements.load(self._ledger.blobs), self._sweep.retries)
         self._fleet = Fleet(pool, self._scheduler, display.say)
         self._outage = Outage(self._ledger, keeper, display.say)
-        self._oversized_since: dict[str, float] = {}
+        self._oversized_since: dict[Work, float] = {}
         self._seconds_left: float | None = None
         self._states: dict[str, str] = {}
         for cell in self._view.listed():
@@ -133,12 +133,12 @@ class Driver:
             need = Need.of(running.work, self._scheduler.measured).on_host(running.device.host)
             job = self._jobs.job(running.work.cell.id, self._keeper.lease.token, need)
             self._fleet.actor(running.device).handle.start.remote(job)
-        for on_gpu in (False, True):
-            for work in self._scheduler.oversized(on_gpu):
-                waited = now - self._oversized_since.setdefault(work.cell.id, now)
-                hopeless = self._fleet.is_complete(on_gpu) and not (on_gpu and self._could_grow)
-                if hopeless or waited > LARGER_DEVICE_SECONDS:
-                    self._announce(self._scheduler.refuse(work))
+        oversized = [work for on_gpu in (False, True) for work in self._scheduler.oversized(on_gpu)]
+        self._oversized_since = {work: self._oversized_since.get(work, now) for work in oversized}
+        for work, since in self._oversized_since.items():
+            hopeless = self._fleet.is_complete(work.on_gpu) and not (work.on_gpu and self._could_grow)
+            if hopeless or now - since > LARGER_DEVICE_SECONDS:
+                self._announce(self._scheduler.refuse(work))
 
     def _begin_to_stop(self) -> None:
         self._display.say(
@@ -177,19 +177,24 @@ class Driver:
             self._outage.write(name, ending=ended.ending, error=ended.error, shared=ended.shared, notes={})
 
     def _announce(self, verdicts: Sequence[Verdict]) -> None:
+        lease = self._keeper.lease
+        held = {each.cell.id: each.message for each in verdicts if each.what == "held"}
+        if released := {each.cell.id for each in verdicts if each.what == "again"} & lease.blocked.keys():
+            lease.blocked = {cell: why for cell, why in lease.blocked.items() if cell not in released}
+        if held:
+            lease.blocked = (
+                lease.blocked | held
+            )  # a new dict, since the keeper's thread may be reading the old
         for verdict in verdicts:
             cell, what = verdict.cell, verdict.what
             if what == "notice":
                 self._display.say(verdict.message, "yellow")
                 continue
             self._set_state(cell, {"again": None, "held": "blocked"}.get(what, what))
-            self._keeper.lease.blocked.pop(cell.id, None)
             if what == "done":
                 self._display.say_in_pipe(f"[{self._counts['done']}/{self._total}] {cell.name} done")
             elif what == "again" and verdict.message and not self._keeper.stop_reason:
                 self._display.say(f"{cell.name} will be tried again: {verdict.message}", "yellow")
-            elif what == "held":
-                self._keeper.lease.blocked[cell.id] = verdict.message
             elif what == "failed":
                 self._outage.write(self._view.current(cell).attempt.record("verdict"), error=verdict.message)
                 log = logs_command(self._sweep, cell)

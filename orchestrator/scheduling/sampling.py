@@ -46,10 +46,13 @@ def sample_finished(running: Running, ended: Ended, measured: Measurements, now:
         return  # its result was already there, and nothing ran
     _record_memory(running, measured)
     work = running.work
-    # One that resumed has done an unknown share, and a trial may have been stopped early.
-    if not (running.sampled or work.started_before or work.cell.kind == "search") and now > running.started:
-        crowd = round(running.crowd_seconds / (now - running.started))
-        measured.record_speed(work.kind, running.device.name, max(crowd, 1), work.amount, ended.seconds)
+    # One that resumed has done an unknown share of its work.
+    if not (running.sampled or work.started_before) and now > running.started:
+        crowd = max(round(running.crowd_seconds / (now - running.started)), 1)
+        share = (
+            (ended.usage.fraction or 1) if work.cell.kind == "search" else 1
+        )  # a trial may be stopped early
+        measured.record_speed(work.kind, running.device.name, crowd, share * work.amount, ended.seconds)
 
 
 def _sample_speed(running: Running, crowd: int, measured: Measurements) -> None:

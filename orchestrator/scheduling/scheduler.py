@@ -107,7 +107,9 @@ class Scheduler:
         kept = sum(bool(device.running) or device.retired or triage.is_suspect(device) for device in gpus)
         if not (waiting := self.waiting(True)):
             return kept
-        name = gpus[0].name if gpus else ""
+        # Until one has joined, the device that earlier runs measured is the best guess.
+        earlier = self.measured.speed.get(waiting[0].kind.workload, ())
+        name = gpus[0].name if gpus else next(iter(earlier), "")
         front = islice(waiting, MOST_GPUS_ASKED * 4)
         crowds = (1 if work.exclusive else self.measured.best_crowd(work.kind, name) for work in front)
         filled = kept + math.ceil(round(sum(1 / crowd for crowd in crowds), 6))

@@ -106,6 +106,11 @@ def _trials(
     with grid.at("search", "space"):
         if both := spaces.keys() & fixed.keys():
             raise BadInput(f"'{min(both)}' is also in the search's `params`")
+        if seeds := [name for name in (*spaces, *fixed) if name.lower().split("_")[-1] == "seed"]:
+            raise BadInput(
+                f"a search may not change '{seeds[0]}': it would pick luck, and on another split its "
+                "validation data would be the sweep's test data"
+            )
         draws = draw(spaces, search.trials, search.seed)
     for values in draws:
         trainings, drawn = Plan(plan.sweep, plan.files), copy(grid)

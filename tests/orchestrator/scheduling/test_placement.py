@@ -189,6 +189,7 @@ def test_on_any_cluster_what_can_fit_is_done_once_and_the_rest_fails(sorts, mach
 def test_gpus_are_asked_for_only_as_they_would_be_filled():
     truths = cells(20, gain=4)
     assert world(truths, []).scheduler.gpus_wanted(0) == 20
+    assert world(cells(20), [], measured=known(truths)).scheduler.gpus_wanted(0) == 5
     assert world(cells(999), []).scheduler.gpus_wanted(0) == MOST_GPUS_ASKED
     assert world(cells(3, on_gpu=False), []).scheduler.gpus_wanted(2) == 0
     simulation = world(truths, machine("a", [24]), measured=known(truths))

@@ -44,8 +44,9 @@ def calls_per_cell(number, kinds, error):
     return calls / number
 
 
-@pytest.mark.parametrize("largest", [2000, pytest.param(10_000, marks=slow)])
+@pytest.mark.parametrize("sizes", [(500, 2000), pytest.param((1000, 10_000), marks=slow)])
 @pytest.mark.parametrize(("cells_per_kind", "error"), [(None, None), (1, None), (10, "broken")])
-def test_the_cost_per_cell_is_flat(largest, cells_per_kind, error):
-    small, large = (calls_per_cell(n, n // (cells_per_kind or n), error) for n in (largest // 10, largest))
+def test_the_cost_per_cell_is_flat(sizes, cells_per_kind, error):
+    small, large = (calls_per_cell(n, n // (cells_per_kind or n), error) for n in sizes)
+    print(f"Calls per cell: {small:.0f} and {large:.0f}")
     assert large <= 1.3 * small

@@ -2,8 +2,10 @@
 
 import gzip
 import json
+import re
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -65,9 +67,10 @@ def trials(project):
     return {(cell.model, cell.params["lr"]): view.outcome(cell) for cell in plan.cells}
 
 
-def test_a_search_stops_poor_trials_and_writes_the_validation_winners(project):
+def test_a_search_stops_poor_trials_and_writes_the_validation_winners(project, foldsweep):
+    sweep = project.folder / "sweep.yaml"
     project.env["PAUSE"] = "0.15"
-    before = (project.folder / "sweep.yaml").read_text(), project.cells()
+    before = sweep.read_text(), foldsweep("status", sweep, "--json")
     project.call("search", "sweep.yaml")
     assert winners(project) == WINNERS
     outcomes = trials(project)
@@ -80,14 +83,14 @@ def test_a_search_stops_poor_trials_and_writes_the_validation_winners(project):
         assert runs.fetchall() == [("tiny (search)", "FINISHED")] * 8
 
     written = (project.folder / "sweep.tuned.yaml").read_text()
-    assert "to run" not in project.call("search", "sweep.yaml")
+    assert "to run" not in foldsweep("search", sweep)
     assert (project.folder / "sweep.tuned.yaml").read_text() == written
-    assert ((project.folder / "sweep.yaml").read_text(), project.cells()) == before
+    assert (sweep.read_text(), foldsweep("status", sweep, "--json")) == before
     assert not (project.folder / "runs/sweeps/tiny").exists()
 
-    project.call("clean", "sweep.yaml")
+    foldsweep("clean", sweep)
     assert {outcome.state for outcome in trials(project).values()} == {"done"}
-    project.call("clean", "sweep.yaml", "--outdated")
+    foldsweep("clean", sweep, "--outdated")
     assert {outcome.state for outcome in trials(project).values()} == {"pending"}
     assert not [path for path in project.folder.glob("runs/cells/**/*") if path.is_file()]
 
@@ -178,3 +181,14 @@ def test_both_studies_are_searched_on_validation_data(project):
         assert not [name for point in outcome.stored.curves() for name in point.metrics if "test" in name]
     for tuned in read_sweep(project.folder / "sweep.tuned.yaml").grids:
         assert (tuned.overrides[0].model, tuned.overrides[0].params["lr"]) in outcomes
+
+
+@pytest.mark.slow
+def test_the_manuals_example_runs(project):
+    manual = (Path(__file__).parents[3] / "docs" / "search.md").read_text()
+    for name, text in re.findall(r"```\w+\n# (\w+\.\w+)\n(.*?)```", manual, re.DOTALL):
+        project.write(name, text)
+    print(project.call("search", "digits.yaml"))
+    assert len(winners(project, "digits.tuned.yaml")) == 4
+    project.call("run", "digits.tuned.yaml")
+    assert min(cell["metrics"]["accuracy"] for cell in project.cells("digits.tuned.yaml")) > 0.9

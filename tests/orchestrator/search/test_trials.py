@@ -125,6 +125,7 @@ def test_a_search_key_renames_no_cell_and_outdates_no_published_plan(read, tmp_p
         ("{loguniform: [1e-4, 1e-1]}", "'uniform(low, 1)'", "plain values"),
         ("trials: 3", "trials: 0", "greater than or equal to 1"),
         ("trials: 3", "trials: 3, params: {lr: 1}", "also in the search's `params`"),
+        ("trials: 3", "trials: 3, params: {split_seed: 1}", "may not change 'split_seed'"),
         ("folds: 2", "folds: 20000", "limit is 100,000"),
     ],
 )
