@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from workloads.data.borders import inside_borders
 from workloads.data.images import channels_of, grey_or_rgb, open_picture, pixel_hash
 from workloads.data.layouts.labelme import read_annotation
 from workloads.data.masks import Look, MaskPixels, read_mask
@@ -20,7 +21,6 @@ from workloads.data.scheme import Scheme, value_key
 from workloads.data.shapes import draw_shape, embedded_picture
 
 Plane = NDArray[np.bool_]
-BORDER_LEVEL = 24  # no channel of a black border is brighter
 
 
 @dataclass
@@ -135,17 +135,9 @@ def _check_size(path: Path, size: tuple[Any, ...], image: tuple[int, ...], what:
 
 
 def _crop(sample: Sample, decoded: Decoded) -> None:
-    """Keep the widest band of lit columns, then of lit rows. Text on the border lights too few to count."""
-    lit = decoded.channels.max(axis=0) > BORDER_LEVEL
-    columns = _longest_run(lit.mean(axis=0))
-    rows = _longest_run(lit[:, columns].mean(axis=1))
+    rows, columns = inside_borders(decoded.channels)
     lesion = decoded.lesion()
     if 2 * np.count_nonzero(lesion[rows, columns]) < np.count_nonzero(lesion):
         decoded.problems.append(Finding(sample.image, "`crop_borders` would cut off most of its mask"))
     decoded.channels = decoded.channels[:, rows, columns]
     decoded.planes = {index: plane[rows, columns] for index, plane in decoded.planes.items()}
-
-
-def _longest_run(shares: NDArray[np.float64]) -> slice:
-    edges = np.flatnonzero(np.diff(shares > shares.max() / 5, prepend=False, append=False)).reshape(-1, 2)
-    return slice(*max(edges.tolist(), key=lambda run: run[1] - run[0], default=[None]))

@@ -32,11 +32,6 @@ def read_image(path: Path) -> Image.Image:
     return grey_or_rgb(open_picture(path)).convert("RGB")
 
 
-def resize_image(image: Image.Image, size: int, style: Style) -> NDArray[np.uint8]:
-    """(size, size, 3), exactly as preparing makes it."""
-    return resize_channels(channels_of(image), size, style)
-
-
 def channels_of(picture: Image.Image) -> NDArray[np.uint8]:
     """(1, H, W) of a grey picture, which saves two thirds of the work, or (3, H, W)."""
     bands = picture.getbands()

@@ -100,6 +100,7 @@ def _write_index(dataset: ImageDataset, found: Survey, folder: Path) -> None:
         "classes": found.scheme.classes,
         "overlapping": found.scheme.overlapping,
         "dihedral": dataset.dihedral,
+        "crop_borders": dataset.options.crop_borders,
         "ids": [sample.id for sample in dataset.samples],
         "groups": found.groups,
         "strata": [one.category or first for one, first in zip(dataset.samples, first_classes, strict=True)],

@@ -24,6 +24,7 @@ class Described:
         self.classes: list[str] = index["classes"]  # background is left out
         self.overlapping: bool = index["overlapping"]
         self.dihedral: bool = index["dihedral"]  # `gan` trains on all eight turns and flips
+        self.crop_borders: bool = index.get("crop_borders", False)
         self.ids: list[str] = index["ids"]
         self.groups: list[str] = index["groups"]
         self.strata: list[str] = index["strata"]

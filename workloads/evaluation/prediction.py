@@ -10,10 +10,12 @@ from PIL import Image
 from torch import Tensor
 
 from orchestrator.contract import BadInput
-from workloads.data.images import read_image, resize_image
+from workloads.data.borders import inside_borders
+from workloads.data.images import channels_of, read_image, resize_channels
 from workloads.evaluation.destination import Destination
 from workloads.evaluation.ensemble import Ensemble
 
+Box = tuple[slice, slice]
 BATCH = 8  # three batches are in memory at their original size
 
 
@@ -23,12 +25,16 @@ def predict_pictures(
     """Gives the reason for each picture that could not be read. The others are all written."""
     card, paths = ensemble.card, list(pictures)
 
-    def read(path: Path) -> tuple[str, Image.Image, NDArray[np.uint8]]:
+    def read(path: Path) -> tuple[str, Image.Image, Box, NDArray[np.uint8]]:
         image = read_image(path)
-        return pictures[path], image, resize_image(image, card.image_size, card.workload)
+        channels = channels_of(image)
+        box = inside_borders(channels) if card.crop_borders else (slice(None), slice(None))
+        return pictures[path], image, box, resize_channels(channels[:, *box], card.image_size, card.workload)
 
-    def write(name: str, image: Image.Image, probabilities: Tensor) -> None:
-        destination.write(name, image, ensemble.masks(probabilities, image.height, image.width))
+    def write(name: str, image: Image.Image, box: Box, probabilities: Tensor) -> None:
+        masks = np.zeros((len(card.classes), image.height, image.width), bool)
+        masks[:, *box] = ensemble.masks(probabilities, *masks[0][box].shape)
+        destination.write(name, image, masks)
         advance()
 
     unreadable: list[str] = []
@@ -44,11 +50,12 @@ def predict_pictures(
                 except BadInput as error:
                     unreadable.append(str(error))
             if batch:
-                names, images, resized = zip(*batch, strict=True)
+                names, images, boxes, resized = zip(*batch, strict=True)
                 probabilities = ensemble.probabilities(np.stack(resized))
                 _wait(writing)
                 writing = [
-                    pool.submit(write, *each) for each in zip(names, images, probabilities, strict=True)
+                    pool.submit(write, *each)
+                    for each in zip(names, images, boxes, probabilities, strict=True)
                 ]
         _wait(writing)
     return unreadable

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -38,6 +39,7 @@ def train(study: Study, make_recipe: MakeRecipe, cell: Cell, run: Run) -> Metric
     tested = Scorer(network, data, split.test) if validates else watched
     scores = tested.score(loop.beat, keep_predictions=True)
     write_scores(run.artifacts, tested, scores)
+    network.card = replace(network.card, crop_borders=data.crop_borders)
     save_network(network, run.artifacts, (data.pixel_hashes[item] for item in (*split.train, *split.val)))
     return scores.averages() | seconds
 

@@ -26,6 +26,7 @@ class Card:
     image_size: int
     overlapping: bool
     params: Mapping[str, Any]
+    crop_borders: bool = False  # it was trained on cropped pictures, so new ones must be cropped too
 
 
 class Network(nn.Module):

@@ -177,3 +177,16 @@ def test_a_folder_without_pictures_and_an_out_that_is_a_file(tmp_path):
         run(cells, tmp_path / "cell0", tmp_path / "out")
     with pytest.raises(BadInput, match="cannot write to"):
         run(cells, picture(tmp_path / "a.png"), tmp_path / "a.png")
+
+
+def test_a_model_trained_on_cropped_pictures_sees_new_ones_cropped(tmp_path):
+    cell = trained(tmp_path)
+    card = cell.stored.artifact("model.json")
+    card.write_text(json.dumps(json.loads(card.read_text()) | {"crop_borders": True}))
+    pixels = np.zeros((128, 320, 3), np.uint8)
+    pixels[:, 24:280] = 60
+    pixels[RED] = pixels[:12, 300:] = (255, 0, 0)  # a lesion, and a mark on the border
+    (tmp_path / "new").mkdir()
+    Image.fromarray(pixels).save(tmp_path / "new/a.png")
+    run([cell], tmp_path / "new", tmp_path / "out")
+    assert wrong_pixels(tmp_path / "out/masks/a.png", (RED, 1)) < 50

@@ -8,7 +8,7 @@ from PIL import Image
 
 from tests.workloads.data.fixtures import Loaded, picture, save, write_pairs
 from workloads.data import resize
-from workloads.data.images import channels_of, pixel_hash, read_image, resize_image
+from workloads.data.images import channels_of, pixel_hash, read_image, resize_channels
 
 SIDES = st.integers(1, 300)
 
@@ -17,7 +17,9 @@ SIDES = st.integers(1, 300)
 def test_resizing_is_pillows_within_rounding(height, width, size, style):
     image = Image.fromarray(picture(0, (height, width, 3)) // 2 + 64)  # mid-tones, so that nothing clips
     kernel = Image.Resampling.LANCZOS if style == "gan" else Image.Resampling.BICUBIC
-    difference = resize_image(image, size, style) - np.asarray(image.resize((size, size), kernel), int)
+    difference = resize_channels(channels_of(image), size, style) - np.asarray(
+        image.resize((size, size), kernel), int
+    )
     assert np.abs(difference).max() <= 2 and np.abs(difference).mean() < 0.5
 
 
@@ -53,7 +55,8 @@ def test_new_pictures_are_read_exactly_as_prepared_ones(tmp_path, style):
     assert arrays.original_sizes == [(40, 48)] * 2
     for index, prepared in enumerate(arrays.images):
         assert np.array_equal(
-            resize_image(read_image(tmp_path / "images" / f"{index}.png"), 64, style), prepared
+            resize_channels(channels_of(read_image(tmp_path / "images" / f"{index}.png")), 64, style),
+            prepared,
         )
 
 
