@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -21,7 +22,7 @@ from orchestrator.execution.live_run import LiveRun, Stopped, Tell
 from orchestrator.execution.saver import Superseded
 from orchestrator.execution.state import seed_generators
 from orchestrator.execution.trial_run import TrialRun
-from orchestrator.store.blobs import Blobs, StoreError, encode
+from orchestrator.store.blobs import Blobs, StoreError, encode, patiently
 from orchestrator.store.checkpoints import drop_checkpoints
 from orchestrator.store.ledger import is_superseded, write_record
 from orchestrator.store.places import open_blobs
@@ -46,12 +47,15 @@ def perform(
     run = None
     try:
         blobs = open_blobs(job.store)
-        run = (TrialRun if job.cell.kind == "search" else LiveRun)(job, attempt, blobs, device, scratch, stop, tell)
+        run = (TrialRun if job.cell.kind == "search" else LiveRun)(
+            job, attempt, blobs, device, scratch, stop, tell
+        )
         function = prepare_process(job, run)
         seed_generators(job.cell)
         metrics = run.call(function)
         run.saver.wait()
-        _commit_patiently(blobs, job, attempt, run, metrics)
+        commit = partial(_commit, blobs, job, attempt, run, metrics)
+        patiently(commit, COMMIT_PATIENCE_SECONDS, partial(_still_wanted, run))
     except (Stopped, Superseded):
         return "stopped", ""
     except (Exception, SystemExit) as error:
@@ -86,16 +90,9 @@ def prepare_process(job: Job, run: LiveRun) -> Callable[[Cell, Run], Metrics]:
     return function
 
 
-def _commit_patiently(blobs: Blobs, job: Job, attempt: AttemptId, run: LiveRun, metrics: Metrics) -> None:
-    deadline = time.monotonic() + COMMIT_PATIENCE_SECONDS
-    while True:
-        try:
-            return _commit(blobs, job, attempt, run, metrics)
-        except StoreError:
-            if run.stopping or time.monotonic() > deadline:
-                raise
-            run.report()
-            time.sleep(1)
+def _still_wanted(run: LiveRun) -> bool:
+    run.report()
+    return not run.stopping
 
 
 def _commit(blobs: Blobs, job: Job, attempt: AttemptId, run: LiveRun, metrics: Metrics) -> None:

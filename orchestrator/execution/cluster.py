@@ -23,6 +23,8 @@ LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 OBJECT_STORE_BYTES = 100 * 2**20  # only small messages pass through Ray
 # File systems that belong to one machine. Any other kind may be shared, and a worker will tell.
 OWN_DISKS = {"btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "ramfs", "tmpfs", "xfs", "zfs"}
+# Ray calls an actor infeasible though it only waits its turn. A lost node we report ourselves, in one line.
+FALSE_ALARMS = ("infeasible resource requests", "Raylet is terminated", "has been marked dead")
 SHARE_THE_STORE = (
     "On a cluster, `store:` must be s3://, or a folder that every machine mounts at the same path."
 )
@@ -56,24 +58,15 @@ def connected(address: str | None) -> Iterator[None]:
 
 
 def _without_false_alarms() -> AbstractContextManager[object]:
-    """Ray calls an actor infeasible if no new node could hold it, though it only waits for its turn."""
     from ray._private import worker
 
     show = worker.print_to_stdstream
 
     def show_the_rest(data: dict[str, Any], ignore_prefix: bool) -> None:
-        if not any("infeasible resource requests" in line for line in data["lines"]):
+        if not any(alarm in line for alarm in FALSE_ALARMS for line in data["lines"]):
             show(data, ignore_prefix)
 
     return mock.patch.object(worker, "print_to_stdstream", show_the_rest)
-
-
-def autoscaler_could_add(resource: str) -> bool:
-    from ray._private.state import state
-
-    config = state.get_cluster_config()
-    groups = config.node_group_configs if config else ()
-    return any(group.resources.get(resource) and group.max_count for group in groups)
 
 
 def refuse_unshared_store(place: str, address: str | None) -> None:
@@ -87,8 +80,7 @@ def refuse_unshared_store(place: str, address: str | None) -> None:
         addresses = {node["NodeManagerAddress"] for node in nodes}
         if len(addresses) > 1 or any(each.startswith(("127.", "::1", "localhost")) for each in addresses):
             return
-        can_work = any(node["Resources"].get("CPU") or node["Resources"].get("GPU") for node in nodes)
-        if not can_work or autoscaler_could_add("GPU"):
+        if not any(node["Resources"].get("CPU") or node["Resources"].get("GPU") for node in nodes):
             raise BadInput(
                 f"the store {place} is on this machine's own disk, which workers cannot see. {SHARE_THE_STORE} "
                 "If they mount it from here, start the sweep once one of them has joined."

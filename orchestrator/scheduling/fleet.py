@@ -67,7 +67,7 @@ class Fleet:
                 yield self._devices[member], heard
             elif device := self._devices.get(member):
                 self._say(f"Lost {device.id}. Its cells go on elsewhere from their checkpoints.")
-                reason = f"its machine or actor was lost: {heard.reason.splitlines()[-1]}"
+                reason = f"its machine or actor was lost: {heard.reason.splitlines()[-1].strip()}"
                 lost = [
                     Ended(cell, "lost", reason, usage=running.usage)
                     for cell, running in device.running.items()

@@ -23,12 +23,14 @@ from orchestrator.scheduling.jobs import Jobs
 from orchestrator.scheduling.keeper import Keeper
 from orchestrator.scheduling.reporting import refresh_report
 from orchestrator.scheduling.scheduler import Scheduler
-from orchestrator.store.blobs import StoreError
+from orchestrator.store.blobs import StoreError, patiently
 from orchestrator.store.lease import Leases
 from orchestrator.store.ledger import Ledger, open_store
 from orchestrator.store.view import SweepView
 from orchestrator.tracking.feed import Feed
 from orchestrator.tracking.target import Target
+
+REPORT_PATIENCE_SECONDS = 120  # for a failing store, since a cloud head stops itself afterwards
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,9 @@ def run_sweep(sweep: Sweep, options: Options) -> bool:
             session.display.say(f"{sweep.name}: {len(runnable)} of {len(tasks)} cells to run")
             session.drive(jobs, runnable)
         view.driver = None  # nothing is running any more
-        report = None if keeper.stop_reason else refresh_report(sweep, view)
+        report = None
+        if not keeper.stop_reason:
+            report = patiently(lambda: refresh_report(sweep, view), REPORT_PATIENCE_SECONDS, lambda: True)
         session.feed.catch_up(report.folder if report else None, hurry=bool(keeper.stop_reason))
         seconds = time.monotonic() - began if runnable else None
         say_how_it_ended(session.display, sweep, view, tasks, report, keeper.stop_reason, seconds)

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
+
+T = TypeVar("T")
 
 
 class StoreError(Exception):
@@ -36,6 +39,18 @@ class Blobs(Protocol):
         """The size of every key beneath the folder `prefix`, by its name relative to `prefix`."""
 
     def delete(self, keys: Iterable[str]) -> None: ...
+
+
+def patiently(action: Callable[[], T], seconds: float, go_on: Callable[[], bool]) -> T:
+    """Try again while the store fails, for as long as `go_on` and `seconds` allow."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return action()
+        except StoreError:
+            if time.monotonic() > deadline or not go_on():
+                raise
+            time.sleep(1)
 
 
 def encode(value: Any) -> bytes:

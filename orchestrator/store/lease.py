@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import socket
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from uuid import uuid4
 
 import psutil
@@ -37,10 +37,10 @@ class Lease:
 
     @property
     def is_live(self) -> bool:
-        if self.released:
+        if self.released or time.time() - self.renewed >= EXPIRY_SECONDS:
             return False
         if self.machine != machine_id():
-            return time.time() - self.renewed < EXPIRY_SECONDS
+            return True
         try:
             process = psutil.Process(self.pid)
             return abs(process.create_time() - self.born) < 2 and process.status() != psutil.STATUS_ZOMBIE
@@ -79,7 +79,7 @@ class Leases:
             gpu_seconds=previous.gpu_seconds,
             blocked=previous.blocked,
         )
-        if not self._blobs.create(self.key(lease), encode(asdict(lease))):
+        if not self._blobs.create(self.key(lease), encode(vars(lease))):
             return None
         names = self._blobs.keys(self._folder)
         if self._highest(names) > lease.number:  # our number was free only because it had been tidied away
@@ -93,7 +93,7 @@ class Leases:
         if self._highest(names) > lease.number:
             return "another run has taken over this sweep"
         lease.renewed = time.time()
-        self._blobs.put(self.key(lease), encode(asdict(lease)))
+        self._blobs.put(self.key(lease), encode(vars(lease)))
         return "`foldsweep stop` asked" if f"{lease.number}.stop" in names else None
 
     def ask_to_stop(self, lease: Lease) -> None:
