@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from orchestrator.contract import BadInput, Dataset, DatasetSpec, Unavailable, fingerprint, unknown
 from orchestrator.planning.files import LocalFiles
+from orchestrator.planning.plan import store_place
 from orchestrator.planning.reading import located
 from orchestrator.planning.sweep import Sweep
 from orchestrator.planning.workloads import Declared
@@ -31,6 +33,11 @@ class Datasets:
                 if any(name.casefold() == other.casefold() for other in self._specs):
                     raise BadInput(f"'{name}' is given twice")
                 path = files.locate(entry.path) if entry.path else None
+                if path and Path(store_place(sweep)).is_relative_to(path):
+                    raise BadInput(
+                        f"the store {store_place(sweep)} is inside this dataset, which would then change with "
+                        "every run. Move the data to a subfolder, or set `store:` to a folder outside it."
+                    )
             self._specs[name] = DatasetSpec(name, path, entry.model_extra or {})
 
     def name(self, declared: Declared, given: str) -> str:

@@ -125,6 +125,7 @@ def test_a_weights_file_counts_by_its_content(folder):
         ("epochs: 3", "epochs: many", r"yaml:9: .*epochs: .*integer.*'many'"),
         ("epochs: 3", "image_size: 100", r"yaml:9: .*multiple of 32"),
         ("path: data", "path: dta", r"yaml:3: datasets.clinic: there is no file or folder at .*dta"),
+        ("path: data", "path: .", r"yaml:3: datasets.clinic: the store .* is inside this dataset"),
         ("layout: pairs", "layout: pears", r"yaml:3: .*Did you mean 'pairs'"),
         ("[clinic]\n    folds", "[clinc]\n    folds", r"yaml:7: .*Did you mean 'clinic'"),
         ("workload: gan", "workload: gna", r"yaml:5: .*Did you mean 'gan'"),
