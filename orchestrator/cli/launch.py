@@ -1,5 +1,6 @@
 """The command line of a script that defines a sweep, for `ray submit` and `ray job submit`."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +15,9 @@ from orchestrator.planning.sweep import Sweep
 def launch(sweep: Sweep) -> None:
     """Run the sweep on the cluster that this machine is part of, with the script's options. Does not return."""
     if sweep.file is None and Path(sys.argv[0]).is_file():
-        sweep.read_from(Path(sys.argv[0]))
+        sweep.read_from(
+            Path(os.path.relpath(sys.argv[0]))
+        )  # so that the commands it suggests work on a laptop
 
     def script(
         only: Only = "",

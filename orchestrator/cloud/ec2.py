@@ -24,9 +24,10 @@ class Ec2Cluster:
         self._provider = AWSNodeProvider(config["provider"], config["cluster_name"])
 
     def stop(self) -> None:
-        """As `ray down` would. Workers go first, since nothing would release them afterwards."""
+        """Terminate the workers, which nothing would release afterwards; then end the head as `ray down` would."""
         head = self._head()
-        self._provider.terminate_nodes([n for n in self._provider.non_terminated_nodes({}) if n not in head])
+        if workers := [node for node in self._provider.non_terminated_nodes({}) if node not in head]:
+            self._provider.ec2.meta.client.terminate_instances(InstanceIds=workers)
         self._provider.terminate_nodes(head)
 
     def check_rights(self) -> None:

@@ -101,7 +101,7 @@ def _find_or_start(sweep: Sweep, request: Request) -> tuple[Background, bool]:
 
 def _edition(sweep: Sweep, pushed: Pushed | None) -> str:
     script = {"": sweep.file} if sweep.file else {}
-    described = json.dumps(sweep.model_dump(), default=str)
+    described = json.dumps(sweep.model_dump(), default=lambda value: type(value).__name__)
     return fingerprint([described, source_hash(script), pushed.stamp if pushed else ""])
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +19,8 @@ from orchestrator.store.records import AttemptId
 WORKER_SECONDS = 1200  # a cloud machine must boot and pull the image
 SAY_WAITING_SECONDS = 15
 TRIAL_SECONDS = 120
-LOG_LINES = 8
+LOG_LINES = 12
+_OUR_FRAMES = re.compile(r'  File ".*/orchestrator/execution/.*\n(    .*\n)*')  # in a traceback
 
 
 class _NoWorker(Exception):
@@ -33,6 +35,7 @@ class Trials:
     ) -> None:
         self._jobs, self._tasks, self._throwaway, self._findings = jobs, tasks, throwaway, findings
         self._pool = Pool(modules_to_preload(tasks), throwaway.place, proof)
+        self._could_grow = self._pool.could_add_gpus()
 
     def run(self) -> None:
         try:
@@ -47,8 +50,8 @@ class Trials:
     def _worker(self, task: Task) -> Member:
         pool, began, said = self._pool, time.monotonic(), False
         while (waited := time.monotonic() - began) < WORKER_SECONDS:
-            pool.look()
-            on_gpu = make_work(task, self._jobs.view, bool(pool.gpus_present or pool.could_add_gpus())).on_gpu
+            kind_is_known = pool.has_a_worker() or self._could_grow
+            on_gpu = make_work(task, self._jobs.view, bool(pool.gpus_present or self._could_grow)).on_gpu
             if ready := [member for member in pool.members if member.greeting and member.on_gpu == on_gpu]:
                 return ready[0]
             if on_gpu and self._jobs.in_place and not pool.gpus_present:
@@ -56,8 +59,9 @@ class Trials:
             if waited > SAY_WAITING_SECONDS and not said:
                 said = True
                 self._findings.display.say("Waiting for a worker. A cloud takes some minutes to start one.")
-            pool.want_gpus(int(on_gpu))
-            pool.want_cpus(not on_gpu and pool.has_cpus())
+            if kind_is_known:
+                pool.want_gpus(int(on_gpu))
+                pool.want_cpus(not on_gpu)
             for _, heard in pool.hear(0.25):
                 if isinstance(heard, Lost):
                     raise _NoWorker(
@@ -85,10 +89,9 @@ class Trials:
             findings.unsure(subject, f"no error in {ended.seconds:.0f} s, but too few steps to tell")
         else:
             log = self._throwaway.get(f"{AttemptId(cell.id, 0, 1).folder}/{LOG}") or b""
-            findings.problem(
-                subject,
-                "\n".join([ended.error, *log.decode(errors="replace").splitlines()[-LOG_LINES - 1 : -1]]),
-            )
+            lines = _OUR_FRAMES.sub("", log.decode(errors="replace")).splitlines()
+            details = [line for line in lines if ended.error not in line][-LOG_LINES:]
+            findings.problem(subject, "\n".join([ended.error, *details]))
 
     def _await(self, job: Job, member: Member) -> Ended:
         member.handle.start.remote(job)

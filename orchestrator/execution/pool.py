@@ -11,11 +11,12 @@ import ray
 from ray._private.state import available_resources_per_node, state
 from ray.exceptions import RayError
 
+from orchestrator.execution import autoscaler
 from orchestrator.execution.actor import DeviceActor, Greeting
-from orchestrator.execution.cluster import autoscaler_could_add
 from orchestrator.execution.job import News
 
 POLL_SECONDS = 0.5
+AUTOSCALER_START_SECONDS = 20
 _Actor = ray.remote(DeviceActor)
 
 
@@ -57,11 +58,28 @@ class Pool:
         return draining
 
     def could_add_gpus(self) -> bool:
-        return autoscaler_could_add("GPU")
+        """With no GPU up, the only way to find out is to ask for one.
+
+        On a bare head, this leaves a request standing, so that a first worker comes if any can.
+        """
+        if self.gpus_present or (self.has_cpus() and not autoscaler.is_reporting()):
+            return autoscaler.is_reporting()
+        self.want_gpus(1)
+        autoscaler.within(AUTOSCALER_START_SECONDS, lambda: autoscaler.is_reporting() or self.has_a_worker())
+        if not autoscaler.is_reporting():
+            return False
+        if not autoscaler.finds_gpus_infeasible():
+            return True
+        self.want_gpus(0)
+        self.want_cpus(not self.has_a_worker())
+        return False
+
+    def has_a_worker(self) -> bool:
+        self.look()
+        return bool(self.gpus_present) or self.has_cpus()
 
     def has_cpus(self) -> bool:
-        """Now, or once the autoscaler is asked."""
-        return any(resources.get("CPU") for resources in self.nodes.values()) or autoscaler_could_add("CPU")
+        return any(resources.get("CPU") for resources in self.nodes.values())
 
     def want_gpus(self, count: int) -> None:
         """Adds actors, or withdraws pending ones. One that has its GPU leaves only by `dismiss`."""
@@ -81,7 +99,7 @@ class Pool:
         if not wanted or any(not member.node for member in members):
             return  # one that is bound to no node must land first, or a node could get two
         offering = {node for node, resources in self.nodes.items() if resources.get("CPU")}
-        if not offering and autoscaler_could_add("CPU"):
+        if not offering:
             self._add(Member(None, on_gpu=False), num_cpus=1)
         vacant = offering - {member.node for member in members}
         free = available_resources_per_node() if vacant else {}

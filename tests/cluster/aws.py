@@ -90,9 +90,9 @@ class Aws:
         return {"AWS_ACCESS_KEY_ID": f"{role}-key", "AWS_SECRET_ACCESS_KEY": SECRET}
 
     @staticmethod
-    def objects(prefix=""):
+    def objects():
         bucket = boto3.Session().resource("s3").Bucket(BUCKET)
-        return {each.key: each.get()["Body"].read() for each in bucket.objects.filter(Prefix=prefix)}
+        return {each.key: each.get()["Body"].read() for each in bucket.objects.all()}
 
     @staticmethod
     def instance_states():

@@ -37,7 +37,7 @@ sweep = Sweep(
     name="sums",
     code=["parts/bonus.txt"],
     datasets={{"numbers": "data/numbers"}},
-    grids=[Grid(workload="mine:train", models=["adder"], datasets=["numbers"], primary_metric="total", **{grid})],
+    grids=[Grid(workload="mine:train", models=["adder"], datasets=["numbers"], primary_metric="total", folds={folds})],
     **{settings},
 )
 
@@ -60,9 +60,8 @@ def write_project(folder, **settings):
     write_sweep(folder, **settings)
 
 
-def write_sweep(folder, *, folds=2, device="auto", **settings):
-    grid = {"folds": folds, "resources": {"device": device}}
-    (folder / "sweep.py").write_text(SWEEP.format(grid=grid, settings={"store": STORE, **settings}))
+def write_sweep(folder, *, folds=2, **settings):
+    (folder / "sweep.py").write_text(SWEEP.format(folds=folds, settings={"store": STORE, **settings}))
 
 
 def hold():

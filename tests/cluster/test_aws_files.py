@@ -53,7 +53,7 @@ def test_ray_bootstraps_the_aws_file_and_the_head_may_launch_and_release_spot_wo
         AWSNodeProvider.fillout_available_node_types_resources(config)
         provider = AWSNodeProvider(config["provider"], config["cluster_name"])
         (worker,) = provider.create_node(
-            copy.deepcopy(gpu["node_config"]), {"ray-node-type": "worker"}, 1
+            copy.deepcopy(gpu["node_config"]), {"ray-node-type": "worker", "ray-launch-config": "x"}, 1
         ).values()
         assert worker.instance_lifecycle == "spot"
         assert worker.iam_instance_profile["Arn"].endswith("/foldsweep-worker")

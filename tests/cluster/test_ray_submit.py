@@ -95,10 +95,8 @@ def test_a_submitted_sweep_outlives_its_connection_and_is_read_from_the_bucket(t
         assert b"sums: 2 done" in log
         client = MlflowClient(tracker)
         runs = client.search_runs([client.get_experiment_by_name("sums").experiment_id])
-        assert sorted(run.data.metrics["total"] for run in runs if run.info.status == "FINISHED") == [
-            440,
-            444,
-        ]
+        totals = [run.data.metrics["final_total"] for run in runs if "foldsweep.cell" in run.data.tags]
+        assert sorted(totals) == [440, 444]
 
     assert not aws.refused
     kept = [gzip.decompress(data) if key.endswith(".gz") else data for key, data in stored.items()]

@@ -8,7 +8,7 @@ from orchestrator.cloud.idle import IDLE_MINUTES
 from tests.cluster.aws import mock_aws
 from tests.cluster.machines import Machine, isolated
 from tests.cluster.project import HOLD, finished_cells, hold, waiting_on, write_project
-from tests.services import answers, wait_until
+from tests.services import wait_until
 
 RUNNING = {
     f"{cluster} {kind}": "running" for cluster in ("foldsweep", "other") for kind in ("head", "worker")
@@ -46,7 +46,6 @@ def test_a_ray_job_attaches_and_stops_the_cluster_once_the_report_is_in_the_buck
         write_project(laptop.disk / "project", folds=1, checkpoint_every=0)
         hold()
         jobs = "http://127.0.0.1:8265"
-        wait_until(lambda: answers(f"{jobs}/api/healthz"))
 
         def submit(name):
             options = [f"--address={jobs}", f"--submission-id={name}", "--working-dir=project"]

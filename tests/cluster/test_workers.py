@@ -2,13 +2,15 @@
 
 import json
 import shutil
+import time
 
 import pytest
 
-from tests.cluster.aws import mock_aws
+from orchestrator.store.s3 import S3Blobs
+from tests.cluster.aws import STORE, mock_aws
 from tests.cluster.machines import HEAD, HOME, Machine, isolated
 from tests.cluster.metadata import metadata_service
-from tests.cluster.project import HOLD, finished_cells, hold, waiting_on, write_project, write_sweep
+from tests.cluster.project import HOLD, finished_cells, hold, waiting_on, write_project
 from tests.services import wait_until
 
 pytestmark = pytest.mark.slow
@@ -26,8 +28,9 @@ def workers_up(head):
     return len(head.processes("raylet/raylet")) - 1
 
 
-def checkpoints(aws, fold):
-    return [key for key in aws.objects("foldsweep/cells") if f"fold{fold}" in key and "/checkpoints/" in key]
+def checkpoints(fold):
+    time.sleep(0.5)  # this is asked over and over
+    return [key for key in S3Blobs(STORE).keys("cells") if f"fold{fold}" in key and "/checkpoints/" in key]
 
 
 @isolated
@@ -41,7 +44,7 @@ def test_one_worker_joins_late_and_one_is_killed(tmp_path):
         late = worker(tmp_path, aws, "late")
         run.wait_until(lambda: waiting_on(late))
         (interrupted,) = waiting_on(early)
-        assert checkpoints(aws, interrupted)
+        assert checkpoints(interrupted)
         early.power_off()
         HOLD.unlink()
 
@@ -65,9 +68,9 @@ def test_cells_checkpoint_at_a_spot_notice_and_at_a_drain_and_survive_the_head(t
         hold()
         run = head.start("python", "sweep.py")
         run.wait_until(lambda: waiting_on(spot))
-        assert not checkpoints(aws, 0)
+        assert not checkpoints(0)
         metadata.notice = True
-        run.wait_until(lambda: checkpoints(aws, 0), seconds=30)
+        run.wait_until(lambda: checkpoints(0), seconds=30)
 
         drained = worker(tmp_path, aws, "drained")
         run.wait_until(lambda: waiting_on(drained))
@@ -77,7 +80,7 @@ def test_cells_checkpoint_at_a_spot_notice_and_at_a_drain_and_survive_the_head(t
             "--deadline-remaining-seconds=120",
         ]
         head.call("ray", "drain-node", f"--address={HEAD}", f"--node-id={drained.node}", *reason)
-        run.wait_until(lambda: any("/a2/" in key for key in checkpoints(aws, 0)), seconds=30)
+        run.wait_until(lambda: any("/a2/" in key for key in checkpoints(0)), seconds=30)
 
         for machine in (head, spot, drained):
             machine.power_off()
@@ -90,12 +93,14 @@ def test_cells_checkpoint_at_a_spot_notice_and_at_a_drain_and_survive_the_head(t
         assert not aws.refused
 
 
-@isolated
-def test_the_autoscaler_goes_up_from_zero_and_back_also_when_the_driver_is_killed(tmp_path):
+def autoscaling_head(tmp_path, *, head_cpus, worker_gpus):
     from ray.autoscaler._private.fake_multi_node.node_provider import FAKE_HEAD_NODE_ID
 
-    gpu = {"resources": {"CPU": 1, "GPU": 1, "object_store_memory": 100 * 2**20}, "max_workers": 2}
-    types = {"ray.head.default": {"resources": {"CPU": 0}, "max_workers": 0}, "gpu": gpu}
+    offered = {"CPU": 1, "GPU": worker_gpus, "object_store_memory": 100 * 2**20}
+    types = {
+        "ray.head.default": {"resources": {"CPU": head_cpus}, "max_workers": 0},
+        "worker": {"resources": offered, "max_workers": 2},
+    }
     module = "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider"
     provider = {
         "type": "external",
@@ -112,14 +117,24 @@ def test_the_autoscaler_goes_up_from_zero_and_back_also_when_the_driver_is_kille
         "idle_timeout_minutes": 0.2,
         "provider": provider,
         "auth": {},
+        "file_mounts": {},
+        "cluster_synced_files": [],
         "head_node_type": "ray.head.default",
         "available_node_types": {name: {"node_config": {}, **fields} for name, fields in types.items()},
     }
-    config |= {key: [] for key in ("setup_commands", "head_start_ray_commands", "worker_start_ray_commands")}
+    for step in (
+        "initialization",
+        "setup",
+        "head_setup",
+        "worker_setup",
+        "head_start_ray",
+        "worker_start_ray",
+    ):
+        config[f"{step}_commands"] = []
     head = Machine(tmp_path, "head")
     (head.disk / "fake.yaml").write_text(json.dumps(config))
-    head.start_head(
-        "--num-cpus=0",
+    return head.start_head(
+        f"--num-cpus={head_cpus}",
         f"--autoscaling-config={HOME}/fake.yaml",
         RAY_FAKE_CLUSTER="1",
         RAY_enable_autoscaler_v2="1",
@@ -127,6 +142,20 @@ def test_the_autoscaler_goes_up_from_zero_and_back_also_when_the_driver_is_kille
         RAY_OVERRIDE_NODE_ID_FOR_TESTING=FAKE_HEAD_NODE_ID,
         AUTOSCALER_UPDATE_INTERVAL_S="1",
     )
+
+
+@pytest.mark.parametrize(("head_cpus", "worker_gpus", "device"), [(0, 0, "cpu"), (1, 1, "gpu0")])
+@isolated
+def test_cells_take_a_cpu_only_if_the_autoscaler_has_no_gpu(tmp_path, head_cpus, worker_gpus, device):
+    head = autoscaling_head(tmp_path, head_cpus=head_cpus, worker_gpus=worker_gpus)
+    write_project(head.disk, folds=1, store="runs")
+    assert "infeasible" not in head.call("python", "sweep.py")
+    assert f"{device} of head: done" in head.call("foldsweep", "logs", "sweep.py", "fold=0")
+
+
+@isolated
+def test_the_autoscaler_goes_up_from_zero_and_back_also_when_the_driver_is_killed(tmp_path):
+    head = autoscaling_head(tmp_path, head_cpus=0, worker_gpus=1)
     write_project(head.disk, folds=2, store="runs", checkpoint_every=0)
     hold()
     assert workers_up(head) == 0
@@ -141,13 +170,6 @@ def test_the_autoscaler_goes_up_from_zero_and_back_also_when_the_driver_is_kille
     head.call("python", "sweep.py")
     assert [cell["metrics"]["resumed_at"] for cell in finished_cells(head, folds=2)] == [2, 2]
     assert "gpu0 of head" in head.call("foldsweep", "logs", "sweep.py", "fold=0")
-    wait_until(lambda: workers_up(head) == 0, what="the workers to be released")
-
-    write_sweep(
-        head.disk, folds=1, store="runs", device="cpu"
-    )  # cells that want no GPU must bring a worker too
-    head.call("python", "sweep.py")
-    finished_cells(head, folds=1)
     wait_until(lambda: workers_up(head) == 0, what="the workers to be released")
 
 
