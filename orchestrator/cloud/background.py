@@ -16,7 +16,6 @@ from typing import NoReturn
 
 import psutil
 
-from orchestrator.store.lease import Lease
 from orchestrator.store.transfer import machine_id
 
 LOOK_SECONDS = 0.2
@@ -53,7 +52,11 @@ class Background:
 
     @property
     def is_live(self) -> bool:
-        return Lease(machine=self.machine, pid=self.pid, born=self.born, released=False).is_live
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(self.pid)
+            is_the_same = self.machine == machine_id() and abs(process.create_time() - self.born) < 2
+            return is_the_same and process.status() != psutil.STATUS_ZOMBIE
+        return False
 
     def stop(self) -> None:
         """Return when it has ended."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 from ray.autoscaler._private.aws.node_provider import AWSNodeProvider
@@ -22,16 +23,17 @@ class Ec2Cluster:
         if not config or config["provider"]["type"] != "aws":
             raise BadInput(f"{IDLE_MINUTES} is set, but `ray up` did not start this machine as an AWS head")
         self._provider = AWSNodeProvider(config["provider"], config["cluster_name"])
+        self._ec2: Any = self._provider.ec2.meta.client
 
     def stop(self) -> None:
         """Terminate the workers, which nothing would release afterwards; then end the head as `ray down` would."""
         head = self._head()
         if workers := [node for node in self._provider.non_terminated_nodes({}) if node not in head]:
-            self._provider.ec2.meta.client.terminate_instances(InstanceIds=workers)
+            self._ec2.terminate_instances(InstanceIds=workers)
         self._provider.terminate_nodes(head)
 
     def check_rights(self) -> None:
-        client = self._provider.ec2.meta.client
+        client = self._ec2
         request = client.stop_instances if self._provider.cache_stopped_nodes else client.terminate_instances
         try:
             request(InstanceIds=self._head(), DryRun=True)

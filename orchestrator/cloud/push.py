@@ -79,7 +79,8 @@ def _files_at(path: Path) -> list[Path]:
 
 def _code(plan: Plan) -> dict[str, Path]:
     """By name beside the sweep file. That file itself is left out: it travels with each submission."""
-    sweep, code = plan.sweep, {}
+    sweep = plan.sweep
+    code: dict[str, Path] = {}
     for source in {id(task.source): task.source for task in plan.tasks.values()}.values():
         code |= source.own_files
     for path in map(plan.files.locate, sweep.code):

@@ -53,7 +53,7 @@ def _is_due(minutes: float) -> bool:
 def other_jobs_run() -> bool:
     """Whether Ray has a live driver, which may be a script that has nothing to do with foldsweep."""
     from ray._private.services import canonicalize_bootstrap_address_or_die
-    from ray._raylet import GcsClient
+    from ray._raylet import GcsClient  # type: ignore[attr-defined]
 
     with suppress(Exception):  # a Ray that does not answer runs nothing
         client = GcsClient(address=canonicalize_bootstrap_address_or_die("auto"))

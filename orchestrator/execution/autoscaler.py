@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import ray
-from ray.core.generated import autoscaler_pb2
+from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply  # type: ignore[attr-defined]
 
 ANSWER_SECONDS = 30  # it looks every 5 s
 
@@ -46,5 +46,5 @@ def _any_for_a_gpu(requests: Iterable[Any]) -> bool:
 
 
 def _status() -> Any:
-    reply = ray._private.worker.global_worker.gcs_client.get_cluster_status(timeout_s=ANSWER_SECONDS)
-    return autoscaler_pb2.GetClusterStatusReply.FromString(reply)
+    worker: Any = ray._private.worker.global_worker
+    return GetClusterStatusReply.FromString(worker.gcs_client.get_cluster_status(timeout_s=ANSWER_SECONDS))
