@@ -29,12 +29,13 @@ class GraphStep:
         stream = torch.cuda.Stream()
         stream.wait_stream(torch.cuda.current_stream())
         with ExitStack() as stack:
+            stack.callback(stream.synchronize)  # even after an error, nothing may land once it is undone
+            stack.enter_context(torch.cuda.stream(stream))
             for halves in self._halves.values():
                 stack.enter_context(halves.installed())
-            with torch.cuda.stream(stream):
-                self._step()  # compiles kernels and chooses algorithms
-                with _nothing_on_the_host():
-                    self._step()
+            self._step()  # compiles kernels and chooses algorithms
+            with _nothing_on_the_host():
+                self._step()
             with torch.cuda.graph(self._graph, stream=stream):
                 self._losses = self._step()
         for halves in self._halves.values():

@@ -1,4 +1,6 @@
 import random
+import re
+from unittest.mock import MagicMock
 
 import pytest
 import torch
@@ -10,20 +12,27 @@ from workloads.architectures import UGI_MODELS
 from workloads.training import bank, stepping
 from workloads.training.adam import Adam
 from workloads.training.agreement import Mismatch, Trial
+from workloads.training.graph import GraphStep
 from workloads.training.recipe import copies
-from workloads.training.stepping import SETTING, choose_step, ran_out_of_memory
+from workloads.training.stepping import SETTING, choose_step, first_that_agrees, ran_out_of_memory
 
 gpu = pytest.mark.gpu
 
 
 class Awkward(nn.Sequential):
     def __init__(self, classes, habit):
-        super().__init__(*tiny(classes, 64))
+        super().__init__(*steady(classes, 64))
         self.habit, self.calls = habit, 0
 
     def forward(self, x):
         self.calls += 1
         return self.habit(self, super().forward(x))
+
+
+def steady(classes, image_size):
+    return nn.Sequential(
+        *(layer for layer in tiny(classes, image_size) if not isinstance(layer, nn.Dropout2d))
+    )
 
 
 def waits(classes, image_size):
@@ -59,6 +68,40 @@ def test_the_trial_accepts_only_the_right_step_and_leaves_no_trace(bench, fault)
         trial.verify(step, lambda: None)
     torch.testing.assert_close(recipe.state(), state, rtol=0, atol=0)
     assert torch.equal(torch.get_rng_state(), generator)
+
+
+@pytest.fixture
+def pretend_cuda(monkeypatch):
+    """Lets GraphStep's Python run on a CPU. A replay runs the step again, so nothing is frozen."""
+    for name in ("CUDAGraph", "Stream", "current_stream", "stream", "graph", "set_sync_debug_mode"):
+        monkeypatch.setattr(torch.cuda, name, MagicMock())
+    build = GraphStep.__init__
+
+    def build_replayable(step, recipe, rows):
+        build(step, recipe, rows)
+        step._graph.replay = lambda: step._losses.copy_(step._step())
+
+    monkeypatch.setattr(GraphStep, "__init__", build_replayable)
+
+
+@pytest.mark.parametrize(
+    ("model", "shortcut", "expected"),
+    [
+        ("steady", lambda loss: loss, "fast$"),
+        ("steady", lambda loss: 2 * loss, r"graph \(not fast: losses differ"),
+        ("steady", lambda loss: loss.missing, r"graph \(not fast: .*missing"),
+        ("draws", lambda loss: loss, r"eager \(not fast: .*; not graph: .*random numbers"),
+    ],
+)
+def test_a_step_that_fails_gives_way_to_the_next(bench, pretend_cuda, monkeypatch, model, shortcut, expected):
+    monkeypatch.setattr(torch, "compile", lambda function, **_: lambda *given: shortcut(function(*given)))
+    recipe = bench.recipe(bench.cell("ugi", f"{__name__}:{model}", batch_size=4, precision="fp32"))
+    state = copies(recipe.state())
+    trial = Trial(recipe, 0, lambda rows: recipe.step(rows, Adam.minimise))
+    step, description = first_that_agrees(trial, {"fast": True, "graph": False})
+    assert re.match(expected, description)
+    assert (step is None) == description.startswith("eager")
+    torch.testing.assert_close(recipe.state(), state, rtol=0, atol=0)
 
 
 def test_running_out_of_memory_is_recognised_through_wrappers():
