@@ -192,3 +192,12 @@ def test_the_manuals_example_runs(project):
     assert len(winners(project, "digits.tuned.yaml")) == 4
     project.call("run", "digits.tuned.yaml")
     assert min(cell["metrics"]["accuracy"] for cell in project.cells("digits.tuned.yaml")) > 0.9
+
+
+@pytest.mark.slow
+def test_trials_are_stopped_through_an_s3_store_too(project, bucket):
+    project.write("sweep.yaml", f"    store: {bucket}\n{SWEEP}")
+    project.env["PAUSE"] = "0.3"
+    project.call("search", "sweep.yaml")
+    assert winners(project) == WINNERS
+    assert "stopped" in {outcome.notes["trial"] for outcome in trials(project).values()}
