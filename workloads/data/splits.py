@@ -62,16 +62,14 @@ def make_folds(dataset: ImageDataset, groups: list[Group], folds: int, validatio
     check_splittable(dataset, folds, validation, len(groups))
     if dataset.options.split == "original":
         return [_original(dataset, groups, validation)]
+    # Room for validation is left even where none is asked for, so that asking changes no test part.
+    spare = folds <= 2 and len(groups) >= folds + 2
     if folds == 1:
         share = TENTH if dataset.layout == "edd2020" else FIFTH
-        rest, test = _hold_out(groups, share, keep=1 + validation)
+        rest, test = _hold_out(groups, share, keep=1 + spare)
         return [_fold(*(_hold_out(rest, share) if validation else (rest, [])), test)]
     total = _size(groups)
-    parts = deal(
-        groups,
-        [total // folds + (fold < total % folds) for fold in range(folds)],
-        1 + (validation and folds == 2),
-    )
+    parts = deal(groups, [total // folds + (fold < total % folds) for fold in range(folds)], 1 + spare)
     made = []
     for test in parts:
         tested = {group.members for group in test}

@@ -116,3 +116,12 @@ def test_existing_folders_are_kept_on_request(tmp_path):
     write_pairs(tmp_path / "test", 2, first=5)
     [split] = Loaded(tmp_path, split="original").folds(None, validation=True)
     assert (len(split.train), len(split.val), split.test.tolist()) == (4, 1, [0, 1])
+
+
+@settings(max_examples=150)
+@given(st.lists(st.integers(1, 12), min_size=4, max_size=7), st.integers(1, 3), st.integers(0, 9))
+def test_asking_for_validation_changes_no_test_part(sizes, folds, seed):
+    groups = [group for group, size in enumerate(sizes) for _ in range(size)]
+    rows = [(group, 0, index) for index, group in enumerate(groups)]
+    plain, validated = (folds_of(rows, folds, validation, seed) for validation in (False, True))
+    assert [fold["test"] for fold in plain] == [fold["test"] for fold in validated]
