@@ -172,7 +172,14 @@ def s3_server(folder):
     identity = {"name": "tests", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]}
     (folder / "identities.json").write_text(json.dumps({"identities": [identity]}))
     ports = {part: free_port() for part in ("master", "volume", "filer", "s3")}
-    arguments = ["weed", "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
+    arguments = [
+        "weed",
+        "server",
+        f"-dir={folder}",
+        "-ip=127.0.0.1",
+        "-ip.bind=127.0.0.1",
+        "-master.telemetry=false",
+    ]
     arguments += ["-master.volumeSizeLimitMB=256", "-volume.max=500", "-s3.port.iceberg=0"]
     arguments += ["-s3", f"-s3.config={folder}/identities.json"]
     arguments += [f"-{part}.port={port}" for part, port in ports.items()]

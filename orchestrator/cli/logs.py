@@ -11,7 +11,9 @@ if TYPE_CHECKING:
 
 def logs(
     sweep: SweepFile,
-    cell: Annotated[str, typer.Argument(help="A cell's id or name, or selectors such as model=unet,fold=3.")] = "",
+    cell: Annotated[
+        str, typer.Argument(help="A cell's id or name, or selectors such as model=unet,fold=3.")
+    ] = "",
 ) -> None:
     """Print what each attempt at a cell wrote; with no cell, what the last submitted run printed."""
     from datetime import datetime
@@ -45,5 +47,7 @@ def _print_submitted_run(sweep: "Sweep") -> None:
 
     blobs, folder = open_store(store_place(sweep)), f"{sweep_folder(sweep)}/logs"
     if not (names := blobs.keys(folder)):
-        raise BadInput("name a cell. No run of this sweep was submitted to a cluster, so it has no log of its own.")
+        raise BadInput(
+            "name a cell. No run of this sweep was submitted to a cluster, so it has no log of its own."
+        )
     print((blobs.get(f"{folder}/{max(names)}") or b"").decode(errors="replace"), end="")

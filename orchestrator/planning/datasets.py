@@ -27,7 +27,7 @@ class Datasets:
     def __init__(self, sweep: Sweep, files: LocalFiles) -> None:
         self._sweep, self._files = sweep, files
         self._known: dict[tuple[str, str], Dataset] = {}
-        self._specs = {}
+        self._specs: dict[str, DatasetSpec] = {}
         for name, entry in sweep.datasets.items():
             with located(sweep, "datasets", name):
                 if any(name.casefold() == other.casefold() for other in self._specs):

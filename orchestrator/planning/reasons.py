@@ -36,7 +36,8 @@ def _reason(task: Task, view: SweepView, namesakes: list[Mapping[str, Any]]) -> 
         return "being redone"
     if not namesakes:
         return "new"
-    return "changed: " + ", ".join(min((_changes(old, task) for old in reversed(namesakes)), key=len))
+    fewest = min((_changes(old, task) for old in reversed(namesakes)), key=len)
+    return f"changed: {', '.join(fewest)}"
 
 
 def _changes(old: Mapping[str, Any], task: Task) -> list[str]:

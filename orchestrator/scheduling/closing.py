@@ -6,7 +6,7 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from orchestrator.contract import Cell
+from orchestrator.contract import Cell, State
 from orchestrator.planning.plan import Task
 from orchestrator.planning.sweep import Sweep
 from orchestrator.scheduling.display import COLOURS, Display, duration, tally
@@ -24,24 +24,23 @@ def logs_command(sweep: Sweep, cell: Cell) -> str:
     return command(sweep, "logs", cell.id if cell.variant else cell.name)
 
 
-def problems(view: SweepView, cells: Sequence[Cell]) -> list[tuple[str, str]]:
+def problems(view: SweepView, cells: Sequence[Cell]) -> list[tuple[State, str]]:
     """The state and a message for each distinct error, with the cells that share it counted."""
-    alike: defaultdict[tuple[str, str], list[Cell]] = defaultdict(list)
+    alike: defaultdict[tuple[State, str], list[Cell]] = defaultdict(list)
     for cell in cells:
         state, error = view.state(cell)
         if error:
             alike[
                 state, "it needs a cell that is not done" if error.startswith("it needs ") else error
             ].append(cell)
-    lines = []
+    lines: list[tuple[State, str]] = []
     for (state, error), (first, *others) in sorted(alike.items(), key=lambda item: item[0][0] != "failed"):
         who = f"{first.name} and {len(others)} more" if others else first.name
         error = error if others else view.state(first)[1] or ""
         lines.append((state, f"{who} {error}" if state == "failed" else f"{who} blocked: {error}"))
-    more = (
-        [("pending", f"and {len(lines) - MOST_PROBLEMS} other errors")] if len(lines) > MOST_PROBLEMS else []
-    )
-    return lines[:MOST_PROBLEMS] + more
+    if len(lines) > MOST_PROBLEMS:
+        lines[MOST_PROBLEMS:] = [("pending", f"and {len(lines) - MOST_PROBLEMS} other errors")]
+    return lines
 
 
 def say_how_it_ended(
@@ -57,7 +56,7 @@ def say_how_it_ended(
         display.say(f"\n{report.table}\n")
     for state, line in problems(view, [task.cell for task in tasks]):
         display.say(line, COLOURS[state])
-    counts = Counter(view.state(cell)[0] for cell in view.listed())
+    counts: Counter[str] = Counter(view.state(cell)[0] for cell in view.listed())
     took = "; there was nothing to run" if seconds is None else f", in {duration(seconds)}"
     display.say(f"{sweep.name}: {tally(counts).plain}{'' if stop_reason else took}.", "bold")
     if stop_reason:

@@ -177,24 +177,19 @@ class Driver:
             self._outage.write(name, ending=ended.ending, error=ended.error, shared=ended.shared, notes={})
 
     def _announce(self, verdicts: Sequence[Verdict]) -> None:
-        lease = self._keeper.lease
-        held = {each.cell.id: each.message for each in verdicts if each.what == "held"}
-        if released := {each.cell.id for each in verdicts if each.what == "again"} & lease.blocked.keys():
-            lease.blocked = {cell: why for cell, why in lease.blocked.items() if cell not in released}
-        if held:
-            lease.blocked = (
-                lease.blocked | held
-            )  # a new dict, since the keeper's thread may be reading the old
         for verdict in verdicts:
             cell, what = verdict.cell, verdict.what
             if what == "notice":
                 self._display.say(verdict.message, "yellow")
                 continue
             self._set_state(cell, {"again": None, "held": "blocked"}.get(what, what))
+            self._keeper.lease.blocked.pop(cell.id, None)
             if what == "done":
                 self._display.say_in_pipe(f"[{self._counts['done']}/{self._total}] {cell.name} done")
             elif what == "again" and verdict.message and not self._keeper.stop_reason:
                 self._display.say(f"{cell.name} will be tried again: {verdict.message}", "yellow")
+            elif what == "held":
+                self._keeper.lease.blocked[cell.id] = verdict.message
             elif what == "failed":
                 self._outage.write(self._view.current(cell).attempt.record("verdict"), error=verdict.message)
                 log = logs_command(self._sweep, cell)
@@ -230,11 +225,7 @@ def _bar(running: Running) -> Bar:
     cell, step = running.work.cell, running.usage.step
     epochs = cell.params.get("epochs")
     place = running.device.id.partition(" (")[0] if running.device.is_gpu else ""
-    reached = (
-        f"epoch {step or 0}/{epochs}"
-        if epochs and cell.kind in ("train", "search")
-        else f"step {step}"
-        if step
-        else ""
-    )
+    reached = f"step {step}" if step else ""
+    if epochs and cell.kind in ("train", "search"):
+        reached = f"epoch {step or 0}/{epochs}"
     return Bar(cell.name, running.usage.fraction, f"{reached}  {place}".strip())

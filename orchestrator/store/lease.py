@@ -93,7 +93,7 @@ class Leases:
         if self._highest(names) > lease.number:
             return "another run has taken over this sweep"
         lease.renewed = time.time()
-        self._blobs.put(self.key(lease), encode(vars(lease)))
+        self._blobs.put(self.key(lease), encode(vars(lease)))  # unlike asdict, safe while the driver edits it
         return "`foldsweep stop` asked" if f"{lease.number}.stop" in names else None
 
     def ask_to_stop(self, lease: Lease) -> None:

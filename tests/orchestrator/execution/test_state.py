@@ -9,7 +9,9 @@ from orchestrator.execution.state import dump, resume, snapshot
 leaves = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text() | st.binary()
 nested = st.recursive(
     leaves | st.sets(st.integers()),
-    lambda inner: st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(st.text() | st.integers(), inner),
+    lambda inner: (
+        st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(st.text() | st.integers(), inner)
+    ),
     max_leaves=10,
 )
 
@@ -24,7 +26,8 @@ def test_plain_data_comes_back_equal(value):
 
 
 @pytest.mark.parametrize(
-    "value", [np.arange(6, dtype=np.uint16).reshape(2, 3).T, np.float32(1.5), np.float64(2), np.array(["a", "bc"])]
+    "value",
+    [np.arange(6, dtype=np.uint16).reshape(2, 3).T, np.float32(1.5), np.float64(2), np.array(["a", "bc"])],
 )
 def test_numpy_values_keep_their_types(value):
     back = round_trip({"value": value})["value"]
@@ -48,7 +51,9 @@ def test_torchs_own_state_dicts_and_numpys_generators_load_again():
         return model, optimiser, torch.optim.lr_scheduler.MultiStepLR(optimiser, [1, 1])
 
     generator = np.random.default_rng(3)
-    back = round_trip({"parts": [part.state_dict() for part in parts()], "numpy": generator.bit_generator.state})
+    back = round_trip(
+        {"parts": [part.state_dict() for part in parts()], "numpy": generator.bit_generator.state}
+    )
     _, optimiser, schedule = fresh = parts()
     for part, state in zip(fresh, back["parts"], strict=True):
         part.load_state_dict(state)

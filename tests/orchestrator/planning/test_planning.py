@@ -36,7 +36,9 @@ grids:
 @pytest.fixture
 def folder(tmp_path):
     write_pairs(tmp_path / "a/data", 10)
-    (tmp_path / "a/fit.py").write_text("import torch\nimport helper\n\ndef train(cell, run):\n    return {}\n")
+    (tmp_path / "a/fit.py").write_text(
+        "import torch\nimport helper\n\ndef train(cell, run):\n    return {}\n"
+    )
     (tmp_path / "a/helper.py").write_text("")
     return tmp_path / "a"
 
@@ -64,7 +66,10 @@ def plain(grid, *others):
         SWEEP.replace("0.0001", "1e-4"),
         SWEEP.replace("0.0001", "'1e-4'").replace("epochs: 3", "epochs: 3.0"),
         SWEEP.replace("[clinic]", "clinic").replace("[unet]", "unet"),
-        SWEEP.replace("unet", "UNet").replace("gan", "GAN").replace("[clinic]", "[Clinic]").replace("lr:", "LR:"),
+        SWEEP.replace("unet", "UNet")
+        .replace("gan", "GAN")
+        .replace("[clinic]", "[Clinic]")
+        .replace("lr:", "LR:"),
         SWEEP.replace("grids:", "Grids:").replace("folds:", "Folds:"),
         SWEEP.replace("path: data", "path: ~/data"),
         SWEEP.replace("path: data", r"path: .\data"),
@@ -119,8 +124,16 @@ def test_a_weights_file_counts_by_its_content(folder):
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        ("folds: 2", "flods: 2", r"sweep.yaml:8: grids\[0\].flods: unknown key 'flods'. Did you mean 'folds'"),
-        ("[unet, resnet]", "[unet, resnte]", r"yaml:6: grids\[0\].models\[1\]: unknown .*Did you mean 'resnet'"),
+        (
+            "folds: 2",
+            "flods: 2",
+            r"sweep.yaml:8: grids\[0\].flods: unknown key 'flods'. Did you mean 'folds'",
+        ),
+        (
+            "[unet, resnet]",
+            "[unet, resnte]",
+            r"yaml:6: grids\[0\].models\[1\]: unknown .*Did you mean 'resnet'",
+        ),
         ("epochs: 3", "epoch: 3", r"yaml:9: .*unknown parameter 'epoch'. Did you mean 'epochs'"),
         ("epochs: 3", "epochs: many", r"yaml:9: .*epochs: .*integer.*'many'"),
         ("epochs: 3", "image_size: 100", r"yaml:9: .*multiple of 32"),
@@ -164,13 +177,18 @@ def test_a_built_in_dataset_with_no_path_blocks_only_its_own_cells(folder):
 
 
 def test_grids_that_run_one_model_in_two_ways_are_never_pooled(folder):
-    grids = ["models: [a, b], datasets: d, params: {k: 1, same: 0}", "models: a, datasets: d, params: {k: 2, same: 0}"]
+    grids = [
+        "models: [a, b], datasets: d, params: {k: 1, same: 0}",
+        "models: a, datasets: d, params: {k: 2, same: 0}",
+    ]
     cells = plan(folder, plain(*grids, grids[0])).cells
     assert [(cell.model, cell.variant) for cell in cells] == [("a", "k=1"), ("b", ""), ("a", "k=2")]
 
 
 def test_a_model_entry_gives_a_label_a_family_and_its_own_parameters(folder):
-    entries = "[all, {model: unet, params: {lr: 0.5}}, {model: unet, name: slow, family: mine, params: {lr: 1e-5}}]"
+    entries = (
+        "[all, {model: unet, params: {lr: 0.5}}, {model: unet, name: slow, family: mine, params: {lr: 1e-5}}]"
+    )
     cells = plan(folder, SWEEP.replace("[unet, resnet]", entries)).cells
     found = {cell.model: (cell.architecture, cell.params["lr"]) for cell in cells if cell.workload == "gan"}
     assert found == {
@@ -206,7 +224,9 @@ names = st.lists(st.text(min_size=1, max_size=8), min_size=1, max_size=4, unique
 @given(names, names, st.randoms())
 def test_any_names_in_any_order_give_distinct_safe_ids(models, datasets, rng: random.Random):
     def cell_ids():
-        grid = Grid(workload="json:dumps", models=[{"model": "m", "name": m} for m in models], datasets=datasets)
+        grid = Grid(
+            workload="json:dumps", models=[{"model": "m", "name": m} for m in models], datasets=datasets
+        )
         return set(make_plan(Sweep(name="s", grids=grid)).tasks)
 
     before = cell_ids()
@@ -214,7 +234,9 @@ def test_any_names_in_any_order_give_distinct_safe_ids(models, datasets, rng: ra
     rng.shuffle(datasets)
     assert cell_ids() == before
     assert len(before) == len(models) * len(datasets)
-    assert all(len(parts := key.split("/")) == 5 and not any(p.startswith(".") for p in parts) for key in before)
+    assert all(
+        len(parts := key.split("/")) == 5 and not any(p.startswith(".") for p in parts) for key in before
+    )
 
 
 def test_cells_are_selected_by_fields_parameters_and_names(folder):
@@ -222,7 +244,11 @@ def test_cells_are_selected_by_fields_parameters_and_names(folder):
     counts = {"": 8, "model=A": 4, "model=a,fold=1": 2, "model=a,model=ab,lr=1e-4": 4, "fit_train/a": 4}
     assert {text: len(select(cells, text)) for text in counts} == counts
     assert select_one(cells, cells[3].name) == select_one(cells, cells[3].id) == cells[3]
-    for text, message in [("modle=a", "Did you mean 'model'"), ("fold=7", "Valid: 0, 1"), ("model=a", "4 cells")]:
+    for text, message in [
+        ("modle=a", "Did you mean 'model'"),
+        ("fold=7", "Valid: 0, 1"),
+        ("model=a", "4 cells"),
+    ]:
         with pytest.raises(BadInput, match=message):
             select_one(cells, text)
 
