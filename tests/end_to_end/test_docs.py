@@ -30,6 +30,13 @@ def test_the_sweep_file_example_plans(project):
     assert [kinds.count(kind) for kind in ("train", "transfer", "profile")] == [66, 30, 2]
 
 
+def test_the_readme_example_plans(project):
+    project.call("init", "own-model")
+    write_examples("README.md", project)
+    write_pairs(project.folder / "data/clinic", 10)
+    assert [cell["model"] for cell in project.cells(command="plan")[::5]] == ["mine", "unet", "resnet-unet"]
+
+
 def test_the_plain_function_example_runs_under_a_debugger(project):
     write_examples("docs/extending.md", project)
     project.write(
