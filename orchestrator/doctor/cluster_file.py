@@ -54,7 +54,7 @@ def _load(file: Path) -> dict[str, Any]:
     if not file.is_file() or file.stat().st_size > MOST_BYTES:
         raise BadInput(f"there is no cluster file at {file}. `foldsweep init cluster` writes one.")
     try:
-        config = YAML(typ="safe").load(file.read_text())  # as Ray reads it
+        config = YAML(typ="safe").load(file.read_text("utf-8"))
     except (YAMLError, UnicodeError) as error:
         raise BadInput(f"{file} is not valid YAML in UTF-8: {error}") from None
     if not isinstance(config, dict):
@@ -64,7 +64,7 @@ def _load(file: Path) -> dict[str, Any]:
 
 def _placeholders(file: Path) -> dict[str, list[int]]:
     found: dict[str, list[int]] = {}
-    for number, line in enumerate(file.read_text(errors="replace").splitlines(), 1):
+    for number, line in enumerate(file.read_text("utf-8", errors="replace").splitlines(), 1):
         for name in set(PLACEHOLDER.findall(re.split(r"(?:^|\s)#", line)[0])):
             found.setdefault(name, []).append(number)
     return found

@@ -91,8 +91,7 @@ def test_a_submitted_sweep_outlives_its_connection_and_is_read_from_the_bucket(t
         assert "finished on head" in laptop.call("foldsweep", "logs", "sweep.py", "fold=1")
         stored = aws.objects()
         assert b"adder" in stored["foldsweep/sweeps/sums/report/index.html"]
-        (log,) = (text for key, text in stored.items() if "/sums/logs/" in key)
-        assert b"sums: 2 done" in log
+        assert "sums: 2 done" in laptop.call("foldsweep", "logs", "sweep.py")
         client = MlflowClient(tracker)
         runs = client.search_runs([client.get_experiment_by_name("sums").experiment_id])
         totals = [run.data.metrics["final_total"] for run in runs if "foldsweep.cell" in run.data.tags]
@@ -101,7 +100,7 @@ def test_a_submitted_sweep_outlives_its_connection_and_is_read_from_the_bucket(t
     assert not aws.refused
     kept = [gzip.decompress(data) if key.endswith(".gz") else data for key, data in stored.items()]
     kept += [file.read_bytes() for file in (tmp_path / "server.db", *tmp_path.glob("files/**/*.*"))]
-    kept += [first.output.encode(), second.output.encode(), log]
+    kept += [first.output.encode(), second.output.encode()]
     token = (laptop.disk / ".ray/auth_token").read_text().strip()
     for secret in (SECRET, "head-key", PASSWORD, token):
         assert not any(secret.encode() in data for data in kept), secret

@@ -75,10 +75,12 @@ def test_a_study_goes_from_a_laptop_to_a_worker_and_is_read_back_without_its_dat
             machine.power_off()
         assert not aws.refused
 
+        made = aws.objects()["foldsweep/sweeps/study/report/index.html"]
         aws.calls.clear()
         assert "gpu0 of worker" in laptop.call("foldsweep", "logs", "sweep.py", "fold=1")
         laptop.call("foldsweep", "report", "sweep.py", "--out", "report")
         assert len((laptop.disk / "report/results.csv").read_text().splitlines()) == 3
+        assert (laptop.disk / "report/index.html").read_bytes() == made
         ui = laptop.start("foldsweep", "ui", "sweep.py")
         ui.wait_until(lambda: answers("http://127.0.0.1:5000/health"))
         from mlflow import MlflowClient
