@@ -1,9 +1,9 @@
 import gzip
 import os
 import shutil
-import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -49,12 +49,13 @@ def write_cluster_file(laptop):
     YAML().dump(config, laptop.disk / "ssh.yaml")
 
 
-def cut_connections():
-    """As a laptop's lid does. Only this test's own processes can be seen from here."""
-    clients = [process for process in psutil.process_iter(["name"]) if process.info["name"] == "ssh"]
+def cut_connections(laptop):
+    """As closing its lid does."""
+    clients = laptop.processes("/ray_ssh_")  # they all name the socket of the connection that they share
     assert clients
     for client in clients:
-        client.send_signal(signal.SIGKILL)
+        with suppress(psutil.NoSuchProcess):
+            client.kill()
 
 
 @pytest.mark.skipif(not (SSHD and shutil.which("rsync")), reason="needs sshd and rsync")
@@ -75,12 +76,12 @@ def test_a_submitted_sweep_outlives_its_connection_and_is_read_from_the_bucket(t
         laptop.call("ray", "up", "--yes", "--disable-usage-stats", "ssh.yaml")
         first = laptop.start("ray", "submit", "ssh.yaml", "sweep.py")
         first.wait_until(lambda: waiting_on(head))
-        cut_connections()
+        cut_connections(laptop)
         assert first.process.wait() != 0
         second = laptop.start("ray", "submit", "ssh.yaml", "sweep.py")
         second.wait_for("2 of 2 cells to run")
         assert "Attaching" in second.output
-        cut_connections()
+        cut_connections(laptop)
         HOLD.unlink()
         (status,) = wait_until(lambda: list(head.disk.glob("cache/submissions/*/*.status")), 300)
         assert status.read_text() == "0", status.with_suffix(".txt").read_text()
