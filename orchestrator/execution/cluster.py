@@ -115,7 +115,7 @@ def _join(address: str) -> None:
 
 def _start_private() -> None:
     import ray
-    from ray._private import ray_constants
+    from ray._private import ray_constants, utils
     from ray._private.node import Node
 
     # The API server asks cloud metadata addresses where it is, whatever the settings, and we need
@@ -124,6 +124,8 @@ def _start_private() -> None:
         mock.patch.object(Node, "start_api_server"),
         mock.patch.object(Node, "start_monitor"),
         mock.patch.object(Node, "start_log_monitor"),
+        # As in a minimal install of Ray, the node's agent then serves no metrics and opens no port.
+        mock.patch.object(utils, "get_dashboard_dependency_error", return_value=ImportError()),
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         mock.patch.dict(os.environ, {"PYTHONPATH": _python_path(), "RAY_enable_worker_prestart": "0"}),
     ):

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
+from mlflow.version import VERSION
 
+from orchestrator.store.places import cache_folder
 from orchestrator.store.transfer import machine_lock
 from orchestrator.tracking.target import Target
 
@@ -42,14 +47,7 @@ def _prepare_database(target: Target) -> None:
     target.folder.mkdir(parents=True, exist_ok=True)
     artifacts = (target.folder / "artifacts").as_uri()
     if not target.database.exists():
-        # Made aside, since a database whose creation was interrupted cannot be opened.
-        draft = target.folder / "draft.db"
-        for leftover in target.folder.glob("draft.db*"):
-            leftover.unlink()
-        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-        SqlAlchemyStore(f"sqlite:///{draft}", artifacts).engine.dispose()
-        draft.replace(target.database)
+        shutil.copyfile(_blank_database(), target.folder / "draft.db").replace(target.database)
     # MLflow keeps absolute addresses, which break when the store is moved.
     with closing(sqlite3.connect(target.database, timeout=60)) as database, database:
         query = "SELECT experiment_id, artifact_location FROM experiments WHERE name = ? AND artifact_location != ?"
@@ -61,3 +59,15 @@ def _prepare_database(target: Target) -> None:
             database.execute(
                 "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?", moved[1:]
             )
+
+
+def _blank_database() -> Path:
+    """Making one takes seconds, and leaves a broken file if it is interrupted. So each is a copy."""
+    blank = cache_folder() / f"mlflow-{VERSION}.db"
+    with machine_lock(str(blank)), TemporaryDirectory(dir=blank.parent) as folder:
+        if not blank.exists():
+            from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+            SqlAlchemyStore(f"sqlite:///{folder}/blank.db", "mlflow-artifacts:/").engine.dispose()
+            Path(folder, "blank.db").replace(blank)
+    return blank
