@@ -62,6 +62,8 @@ class CheckedGrid:
         for number, given in enumerate(self._grid.models):
             with self.at("models", number):
                 everything = self.workload.models() if given.model.lower() == "all" else ()
+                if given.model.lower() == "all" and not everything:
+                    raise BadInput(f"{self.declared.name} does not list its models, so name them")
                 for name in everything or [given.model]:
                     model = self.workload.model(self._reference(name), self._plan.files)
                     entry = given.model_copy(

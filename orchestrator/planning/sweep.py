@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, PrivateAttr
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PrivateAttr
 
 from orchestrator.contract import Workload
 from orchestrator.planning.section import Section
@@ -36,6 +36,19 @@ def _seeds(value: Any) -> Any:
 
 def _text(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value
+
+
+def _store(place: str) -> str:
+    scheme, found, rest = place.partition("://")
+    if found and (scheme.lower() != "s3" or not rest.strip("/")):
+        raise ValueError("a store is a folder or s3://bucket/prefix")
+    return f"s3://{rest}" if found else place
+
+
+def _server(address: str) -> str:
+    if "://" not in address and address != "databricks":
+        raise ValueError("give MLflow's whole address, such as http://host:5000")
+    return address
 
 
 def _reference(value: Any) -> Any:
@@ -116,7 +129,7 @@ class Grid(Section):
     ]
     """Names, or `all`."""
     datasets: Annotated[Names, Field(min_length=1)]
-    folds: Annotated[int, Field(ge=1, le=MOST_CELLS, strict=True)] | None = None
+    folds: Annotated[int, Field(ge=1, le=MOST_CELLS)] | None = None
     """Left out: the workload's own protocol."""
     seeds: Annotated[
         list[Seed], Field(min_length=1), BeforeValidator(_seeds, json_schema_input_type=list[int] | int)
@@ -145,9 +158,9 @@ class Sweep(Section):
 
     name: Annotated[Name, Field(max_length=200)]
     """Also the name of the MLflow experiment."""
-    store: Place = "runs"
+    store: Annotated[Place, AfterValidator(_store)] = "runs"
     """A folder or s3://bucket/prefix."""
-    tracking: Name | None = None
+    tracking: Annotated[Name, AfterValidator(_server)] | None = None
     """An MLflow server. Left out: an embedded SQLite database."""
     checkpoint_every: float | None = Field(None, ge=0)
     """Seconds. Left out: 60, stretched to 20 times what a save takes."""

@@ -70,6 +70,7 @@ def plain(grid, *others):
         .replace("gan", "GAN")
         .replace("[clinic]", "[Clinic]")
         .replace("lr:", "LR:"),
+        SWEEP.replace("folds: 2", "folds: '2'"),
         SWEEP.replace("grids:", "Grids:").replace("folds:", "Folds:"),
         SWEEP.replace("path: data", "path: ~/data"),
         SWEEP.replace("path: data", r"path: .\data"),
@@ -139,6 +140,13 @@ def test_a_weights_file_counts_by_its_content(folder):
         ("epochs: 3", "image_size: 100", r"yaml:9: .*multiple of 32"),
         ("path: data", "path: dta", r"yaml:3: datasets.clinic: there is no file or folder at .*dta"),
         ("path: data", "path: .", r"yaml:3: datasets.clinic: the store .* is inside this dataset"),
+        ("name: polyps", "name: p\nstore: gs://bucket", r"yaml:2: store: a store is a folder or s3://"),
+        ("name: polyps", "name: p\ntracking: host:5000", r"yaml:2: tracking: .*http://host:5000"),
+        (
+            "gan\n    models: [unet, resnet]",
+            "fit:train\n    models: all",
+            r"yaml:6: .*does not list its models",
+        ),
         ("layout: pairs", "layout: pears", r"yaml:3: .*Did you mean 'pairs'"),
         ("[clinic]\n    folds", "[clinc]\n    folds", r"yaml:7: .*Did you mean 'clinic'"),
         ("workload: gan", "workload: gna", r"yaml:5: .*Did you mean 'gan'"),
