@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import random
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,6 +14,7 @@ import boto3
 from boto3.exceptions import Boto3Error
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from botocore.retries.standard import ExponentialBackoff
 
 from orchestrator.store.blobs import StoreError
 from orchestrator.store.places import cache_folder
@@ -19,6 +22,17 @@ from orchestrator.store.places import cache_folder
 MISSING = {"404", "NoSuchKey"}
 RACE_TRIES = 8
 PAGE = 1000
+
+
+def _keep_off_the_cells_generator() -> None:
+    """boto3 draws its jitter from Python's global generator, so a retry would change a cell's result."""
+    private = random.SystemRandom()
+    for name, module in list(sys.modules.items()):
+        if name.startswith(("botocore", "s3transfer", "urllib3")) and vars(module).get("random") is random:
+            vars(module)["random"] = private
+    backoff = ExponentialBackoff.__init__
+    defaults = backoff.__defaults__ or ()
+    backoff.__defaults__ = tuple(private.random if each == random.random else each for each in defaults)
 
 
 class S3Blobs:
@@ -31,6 +45,7 @@ class S3Blobs:
         config = Config(connect_timeout=5, max_pool_connections=32, retries={"mode": "standard"})
         with self._failures():
             self.client = boto3.Session().client("s3", config=config)
+        _keep_off_the_cells_generator()
 
     def get(self, key: str) -> bytes | None:
         with self._failures(expected=MISSING):

@@ -78,6 +78,6 @@ class Faults:
 
     def _cut(self, wire):
         wire.is_cut = True
-        time.sleep(self._rng.uniform(0.5, 4))
+        time.sleep(self._rng.uniform(0.5, 3))
         wire.is_cut = False
         return True

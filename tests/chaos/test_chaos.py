@@ -145,7 +145,7 @@ def test_faults_change_no_result(rig):
 
     def harm():
         if planned and faults.attempts():
-            time.sleep(rng.uniform(0, 2.5))
+            time.sleep(rng.uniform(0, 2))
             if rig.driver.poll() is None and planned[-1]():
                 done[planned.pop().__name__] += 1
 

@@ -2,10 +2,12 @@
 
 import gzip
 import json
+import random
 from dataclasses import asdict
 
 import pytest
 from botocore.awsrequest import AWSResponse
+from botocore.exceptions import ConnectionClosedError
 
 from orchestrator.contract import BadInput, Input, Point
 from orchestrator.store import checkpoints, transfer
@@ -156,6 +158,19 @@ def test_a_conflict_between_conditional_writes_is_tried_again(bucket):
     blobs.client.meta.events.register("before-call.s3.PutObject", conflict)
     assert blobs.create("key", b"mine")
     assert (blobs.get("key"), conflicts) == (b"mine", [])
+
+
+def test_retries_and_transfers_draw_nothing_from_the_cells_generator(bucket, tmp_path):
+    blobs, cuts, before = open_blobs(bucket), [1, 2], random.getstate()
+
+    def cut(**_):
+        if cuts and cuts.pop():
+            raise ConnectionClosedError(endpoint_url=bucket)
+
+    blobs.client.meta.events.register("before-send.s3", cut)
+    blobs.put("key", b"mine")
+    assert blobs.download("key", tmp_path / "copy")
+    assert (cuts, random.getstate() == before) == ([], True)
 
 
 def test_a_users_objects_are_fetched_again_only_when_they_change(bucket):
