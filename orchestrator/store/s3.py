@@ -11,6 +11,7 @@ from io import BytesIO
 from pathlib import Path
 
 import boto3
+import boto3.s3.transfer  # loaded now, so that its generator can be replaced too
 from boto3.exceptions import Boto3Error
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
@@ -35,6 +36,9 @@ def _keep_off_the_cells_generator() -> None:
     backoff.__defaults__ = tuple(private.random if each == random.random else each for each in defaults)
 
 
+_keep_off_the_cells_generator()  # before any client is made, since each keeps what it was given
+
+
 class S3Blobs:
     def __init__(self, url: str) -> None:
         self.place = url.rstrip("/")
@@ -45,7 +49,6 @@ class S3Blobs:
         config = Config(connect_timeout=5, max_pool_connections=32, retries={"mode": "standard"})
         with self._failures():
             self.client = boto3.Session().client("s3", config=config)
-        _keep_off_the_cells_generator()
 
     def get(self, key: str) -> bytes | None:
         with self._failures(expected=MISSING):
