@@ -21,16 +21,16 @@ import psutil
 from benchmarks.overhead import mirrored_points, seconds_of, write_sweep
 
 
-def watched_run(sweep: Path) -> tuple[float, int]:
-    """Seconds, and the driver's peak resident bytes."""
-    began, peak = time.perf_counter(), 0
+def watched_run(sweep: Path) -> tuple[float, float, int]:
+    """Seconds; and the driver's own processor seconds and peak resident bytes."""
+    began, busy, peak = time.perf_counter(), 0.0, 0
     driver = psutil.Popen([sys.executable, "-m", "orchestrator", "run", sweep], stdout=subprocess.DEVNULL)
     while driver.poll() is None:
         with suppress(psutil.Error):
-            peak = max(peak, driver.memory_info().rss)
+            busy, peak = sum(driver.cpu_times()[:2]), max(peak, driver.memory_info().rss)
         time.sleep(0.2)
     assert driver.returncode == 0
-    return time.perf_counter() - began, peak
+    return time.perf_counter() - began, busy, peak
 
 
 def requests_of_status(folder: Path, cells: int) -> Counter[str]:
@@ -66,11 +66,10 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             sweep = write_sweep(folder, cells)
-            seconds, peak = watched_run(sweep)
+            seconds, busy, peak = watched_run(sweep)
             points = mirrored_points(folder / "runs/mlflow/mlflow.db")
-            print(
-                f"{cells} cells: {seconds / cells * 1000:.0f} ms a cell, driver {peak / 1e6:.0f} MB, {points} points"
-            )
+            print(f"{cells} cells: {seconds / cells * 1000:.0f} ms a cell, {points} points in MLflow")
+            print(f"  driver: {busy / cells * 1000:.1f} processor ms a cell, {peak / 1e6:.0f} MB", flush=True)
             for command in (["plan", "--json"], ["status", "--json"], ["run"]):
                 print(
                     f"  {command[0]}: {seconds_of('-m', 'orchestrator', *command, sweep, folder=folder):.2f} s",
