@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
@@ -20,6 +24,19 @@ from orchestrator.store.view import SweepView
 class Report:
     folder: Path
     table: str
+
+
+@contextmanager
+def loading_report_libraries() -> Iterator[None]:
+    """They take seconds to import, which the driver can spend while it waits for cells."""
+    with ThreadPoolExecutor(1) as loader:
+        for module in (
+            "orchestrator.aggregate.report",
+            "matplotlib.figure",
+            "matplotlib.backends.backend_pdf",
+        ):
+            loader.submit(import_module, module)
+        yield
 
 
 def write_sweep_report(sweep: Sweep, view: SweepView, out: Path) -> str:

@@ -21,7 +21,7 @@ from orchestrator.scheduling.display import Display
 from orchestrator.scheduling.following import follow
 from orchestrator.scheduling.jobs import Jobs
 from orchestrator.scheduling.keeper import Keeper
-from orchestrator.scheduling.reporting import refresh_report
+from orchestrator.scheduling.reporting import loading_report_libraries, refresh_report
 from orchestrator.scheduling.scheduler import Scheduler
 from orchestrator.store.blobs import StoreError, patiently
 from orchestrator.store.lease import Leases
@@ -88,7 +88,8 @@ class Session:
                 Driver,
             )  # only now, since Ray reads its settings on import
 
-            Driver(jobs, tasks, self.keeper, self.display, self.feed.changed).run(overseers)
+            with loading_report_libraries():
+                Driver(jobs, tasks, self.keeper, self.display, self.feed.changed).run(overseers)
         with suppress(StoreError):
             self.view.ledger.refresh()  # for whatever a lost actor wrote but never told
             self.view.ledger.publish_index()
