@@ -16,7 +16,7 @@ from orchestrator.planning.sweep import Sweep
 from orchestrator.store.blobs import Blobs, get_json
 from orchestrator.store.checkpoints import checksum_file
 from orchestrator.store.places import cache_folder, is_remote, open_blobs
-from orchestrator.store.transfer import local_copy, machine_lock
+from orchestrator.store.transfer import inside, local_copy, machine_lock
 
 CONTENTS = "pushed"  # a key for each distinct file, named by its checksum
 PLACED = ".foldsweep-pushed.json"
@@ -104,6 +104,4 @@ class SweepFiles(LocalFiles):
 
 
 def _beneath(folder: Path, name: str) -> Path:
-    if Path(name).is_absolute() or ".." in Path(name).parts:
-        raise BadInput(f"the pushed name '{name}' points outside its folder")
-    return folder / name
+    return folder / inside(name, "pushed")

@@ -150,8 +150,7 @@ class Driver:
 
     def _count_gpu_time(self, seconds: float) -> None:
         self._keeper.lease.gpu_seconds += seconds * self._fleet.gpus_held
-        if (limit := self._sweep.max_gpu_hours) and self._keeper.lease.gpu_seconds >= limit * 3600:
-            self._keeper.ask_to_stop(f"the sweep has used its `max_gpu_hours` of {limit:g}")
+        self._keeper.stop_if_spent(self._sweep.max_gpu_hours)
 
     def _take(self, device: Device, news: News) -> None:
         now = time.monotonic()

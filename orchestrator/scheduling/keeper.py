@@ -25,6 +25,13 @@ class Keeper:
     def ask_to_stop(self, reason: str) -> None:
         self.stop_reason = self.stop_reason or reason
 
+    def stop_if_spent(self, max_gpu_hours: float | None) -> bool:
+        """True if the sweep has used its GPU time."""
+        if not max_gpu_hours or self.lease.gpu_seconds < max_gpu_hours * 3600:
+            return False
+        self.ask_to_stop(f"the sweep has used its `max_gpu_hours` of {max_gpu_hours:g}")
+        return True
+
     @contextmanager
     def catching_signals(self) -> Iterator[None]:
         """The first signal asks cells to checkpoint. The second ends them at once."""

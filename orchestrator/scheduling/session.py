@@ -133,15 +133,14 @@ def run_sweep(sweep: Sweep, options: Options) -> bool:
         settle_changes(tasks, view, "keep" if options.answer == "keep" else None)
         jobs, runnable = session.prepare(tasks)
         publish_plan(view.ledger.blobs, plan)
-        if runnable and sweep.max_gpu_hours and keeper.lease.gpu_seconds >= sweep.max_gpu_hours * 3600:
-            keeper.ask_to_stop(f"the sweep has used its `max_gpu_hours` of {sweep.max_gpu_hours:g}")
-        elif runnable and options.debug:
+        may_run = runnable and not keeper.stop_if_spent(sweep.max_gpu_hours)
+        if may_run and options.debug:
             from orchestrator.scheduling.foreground import run_in_foreground
 
             tasks = runnable = runnable[:1]
             job = jobs.job(tasks[0].cell.id, keeper.lease.token)
             run_in_foreground(job, tasks[0].source.resources.device != "cpu", view, session.display)
-        elif runnable and not keeper.stop_reason:
+        elif may_run and not keeper.stop_reason:
             session.display.say(f"{sweep.name}: {len(runnable)} of {len(tasks)} cells to run")
             session.drive(jobs, runnable)
         view.driver = None  # nothing is running any more

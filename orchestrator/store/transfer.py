@@ -50,7 +50,7 @@ def local_copy(blobs: Blobs, prefix: str, names: Iterable[str]) -> Path:
     folder = cache_folder() / "copies" / fingerprint([blobs.place, prefix])
     folder.mkdir(parents=True, exist_ok=True)
     with machine_lock(str(folder)):
-        _download(blobs, {f"{prefix}/{n}": folder / _inside(n) for n in names if not (folder / n).exists()})
+        _download(blobs, {f"{prefix}/{n}": folder / inside(n) for n in names if not (folder / n).exists()})
     return folder
 
 
@@ -62,10 +62,10 @@ def fetch(url: str) -> Path:
     blobs = S3Blobs(f"s3://{bucket}")
     name = Path(key or bucket).name
     if versions := blobs.versions(key):
-        wanted = {f"{key}/{part}".lstrip("/"): Path(name, _inside(part)) for part in versions}
+        wanted = {f"{key}/{part}".lstrip("/"): Path(name, inside(part)) for part in versions}
         stamp = fingerprint(versions)
     elif key and (version := blobs.version(key)):
-        wanted, stamp = {key: _inside(name)}, fingerprint(version)
+        wanted, stamp = {key: inside(name)}, fingerprint(version)
     else:
         raise BadInput(f"there is nothing at {url}")
     folder = cache_folder() / "copies" / fingerprint([url, stamp])
@@ -100,10 +100,10 @@ def machine_id() -> str:
     return fingerprint([socket.gethostname(), str(namespace.readlink()) if namespace.is_symlink() else ""])
 
 
-def _inside(name: str) -> Path:
+def inside(name: str, what: str = "stored") -> Path:
     path = Path(name)
     if path.is_absolute() or ".." in path.parts:
-        raise BadInput(f"the stored name '{name}' points outside its folder")
+        raise BadInput(f"the {what} name '{name}' points outside its folder")
     return path
 
 
