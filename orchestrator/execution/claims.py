@@ -21,6 +21,7 @@ LIBRARIES = (
     "numpy",
     "timm",
     "triton",
+    "numba",
     "mamba-ssm",
     "segmentation-models-pytorch",
     "ray",

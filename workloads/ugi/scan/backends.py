@@ -1,4 +1,4 @@
-"""Which back end runs the scan. A CUDA kernel is used only once it has matched the portable scan."""
+"""Which back end runs the scan. A kernel is used only once it has matched the portable scan."""
 
 import functools
 import importlib
@@ -12,7 +12,13 @@ from orchestrator.contract import BadInput, unknown
 from workloads.ugi.scan.operands import Backend, Operands, random_operands
 
 SETTING = "FOLDSWEEP_SCAN"
-MODULES = {"triton": "triton_scan", "mamba-ssm": "mamba_ssm_scan", "portable": "portable"}  # fastest first
+MODULES = {
+    "triton": "triton_scan",
+    "mamba-ssm": "mamba_ssm_scan",
+    "numba": "numba_scan",
+    "portable": "portable",
+}
+KERNELS = {"cuda": ("triton", "mamba-ssm"), "cpu": ("numba",)}  # fastest first
 TOLERANCES = {torch.float32: 1e-4, torch.float16: 3e-3, torch.bfloat16: 2e-2}  # relative, in norm
 
 _log = logging.getLogger(__name__)
@@ -26,7 +32,7 @@ def backend_in_use() -> str | None:
 
 def backend_for(device: torch.device, dtype: torch.dtype) -> Backend:
     global _in_use
-    _in_use = _choose(device, dtype) if device.type == "cuda" and dtype in TOLERANCES else "portable"
+    _in_use = _choose(device, dtype) if device.type in KERNELS and dtype in TOLERANCES else "portable"
     return load(_in_use)
 
 
@@ -38,18 +44,20 @@ def load(name: str) -> Backend:
 def _choose(device: torch.device, dtype: torch.dtype) -> str:
     if device.type == "cuda" and torch.cuda.is_current_stream_capturing():
         raise RuntimeError("run the model once before capturing it: its first scan checks the kernels")
-    wanted = os.environ.get(SETTING)
+    wanted = os.environ.get(SETTING, "")
     if wanted and wanted not in MODULES:
         raise unknown(f"{SETTING} value", wanted, MODULES)
-    for name in [wanted] if wanted else MODULES:
-        if name == "portable":
-            break
+    if wanted == "portable":
+        return wanted
+    # A cell may use both devices, so a kernel that is asked for binds only its own.
+    is_bound = wanted in KERNELS[device.type]
+    for name in [wanted] if is_bound else KERNELS[device.type]:
         try:
             verify(load(name), device, dtype)
         except torch.OutOfMemoryError:
             raise  # says nothing about the kernel
         except Exception as error:
-            if wanted:
+            if is_bound:
                 raise BadInput(f"{SETTING} asks for {name}, which fails on {device}: {error}") from error
             _log.warning("The selective scan cannot use %s on %s: %s", name, device, error)
         else:

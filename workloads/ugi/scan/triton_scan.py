@@ -4,9 +4,9 @@ import torch
 import triton
 from torch import Tensor
 
-from workloads.ugi.scan import kernels
+from workloads.ugi.scan import triton_kernels as kernels
 from workloads.ugi.scan.operands import Operands
-from workloads.ugi.scan.tiles import LANES
+from workloads.ugi.scan.triton_tiles import LANES
 
 WARPS_PER_MULTIPROCESSOR = 8  # as many as the backward kernel's registers allow
 MIN_SPAN = 3  # chunks in a segment; shorter ones would spend their time chaining the summaries

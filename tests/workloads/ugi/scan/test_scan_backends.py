@@ -36,6 +36,7 @@ def choose(monkeypatch):
             raise ModuleNotFoundError(name)
 
         monkeypatch.setattr(backends, "load", load)
+        monkeypatch.setitem(backends.KERNELS, "cpu", backends.KERNELS["cuda"])
         monkeypatch.setenv(backends.SETTING, setting)
         return backends._choose.__wrapped__(torch.device("cpu"), torch.float32)
 
@@ -66,6 +67,10 @@ def test_a_back_end_that_was_asked_for_is_never_replaced(choose):
         choose(SLIGHTLY_WRONG, portable, "triton")
     with pytest.raises(BadInput, match="mamba-ssm"):
         choose(portable, portable, "mamba_ssm")
+
+
+def test_asking_for_a_kernel_of_another_device_leaves_this_one_its_own(choose):
+    assert choose(portable, portable, "numba") == "triton"
 
 
 def grouped_scan(u, delta, A, B, C, D, bias):

@@ -1,3 +1,5 @@
+from importlib.util import find_spec
+
 import pytest
 import torch
 from hypothesis import given
@@ -6,6 +8,7 @@ from hypothesis import strategies as st
 from tests.workloads.ugi.scan.recurrence import (
     MODEL_SHAPES,
     assert_matches_recurrence,
+    run_backend,
     strongly_decaying,
     with_gradients,
 )
@@ -20,7 +23,7 @@ def test_a_worked_example():
     u = torch.tensor([1.0, 2.0, 3.0]).view(1, 3, 1)
     y = selective_scan(u, 0 * one, -torch.ones(1, 1, 1), one, one, torch.ones(1, 1), torch.zeros(1, 1))
     assert y.flatten().tolist() == pytest.approx([1.6931, 3.7329, 5.9459], abs=1e-4)
-    assert backend_in_use() == "portable"
+    assert backend_in_use() == ("numba" if find_spec("numba") else "portable")
 
 
 @pytest.mark.parametrize("strong", [False, True])
@@ -29,6 +32,7 @@ def test_matches_the_recurrence_at_the_models_lengths(directions, height, width,
     x, grad = random_operands(directions, 1, height * width, 3, torch.float32, CPU)
     x = strongly_decaying(x) if strong else x
     assert_matches_recurrence(with_gradients(selective_scan, x, height, grad), x, height, grad, 1e-5)
+    assert_matches_recurrence(run_backend(portable, x, height, grad), x, height, grad, 1e-5)
 
 
 @given(*(st.integers(1, most) for most in (4, 3, 7, 7, 5)))
@@ -40,7 +44,7 @@ def test_matches_the_recurrence_at_any_shape(directions, batch, height, width, c
 def test_a_batch_may_be_cut_unevenly(monkeypatch):
     x, grad = random_operands(4, 5, 35, 3, torch.float32, CPU)
     monkeypatch.setattr(portable, "CPU_STATE_SIZE", 2 * x.A[0].numel())
-    assert_matches_recurrence(with_gradients(selective_scan, x, 5, grad), x, 5, grad, 1e-5)
+    assert_matches_recurrence(run_backend(portable, x, 5, grad), x, 5, grad, 1e-5)
 
 
 def test_the_state_stays_float32_under_autocast():

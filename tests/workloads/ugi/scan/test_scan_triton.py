@@ -42,9 +42,9 @@ def test_compiles_with_each_channel_in_one_thread(name, capability):
     """In any other layout the kernels are still right, but several times slower."""
     from triton.backends.compiler import GPUTarget
 
-    from workloads.ugi.scan import kernels, triton_scan
+    from workloads.ugi.scan import triton_kernels, triton_scan
 
-    kernel = getattr(kernels, name)
+    kernel = getattr(triton_kernels, name)
     constants = {
         p.name: {"N": 16, "BACKWARD": False, **triton_scan.ONE_WARP}[p.name]
         for p in kernel.params

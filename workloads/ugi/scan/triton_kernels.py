@@ -7,9 +7,9 @@ The four-way reordering is only address arithmetic here. Nothing uses atomics, s
 import triton
 import triton.language as tl
 
-from workloads.ugi.scan import tiles
+from workloads.ugi.scan import triton_tiles as tiles
 from workloads.ugi.scan.operands import Operands
-from workloads.ugi.scan.tiles import CHUNK, LANES, LOG2_E
+from workloads.ugi.scan.triton_tiles import CHUNK, LANES, LOG2_E
 
 # One binary serves every shape: it is compiled once, and it is the one that was checked on this device.
 _SIZES = ["batch", "length", "height", "channels", "span", "per_direction", "per_sample", "per_token"]
