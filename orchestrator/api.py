@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING
 from orchestrator.contract import BadInput
 from orchestrator.planning.reading import read_sweep
 from orchestrator.planning.sweep import Sweep
+from orchestrator.scheduling.changes import answer_from
 from orchestrator.scheduling.inspection import reportable, view_sweep
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from orchestrator.scheduling.changes import Answer
 
 
 def run(
@@ -30,7 +29,7 @@ def run(
 
     if debug and address:
         raise BadInput("--debug runs in this process, so it takes no --address")
-    options = Options(only, _answer(redo, keep), address, debug)
+    options = Options(only, answer_from(redo, keep), address, debug)
     return 0 if run_sweep(read_sweep(sweep), options) else 1
 
 
@@ -47,7 +46,7 @@ def search(
     from orchestrator.scheduling.session import Options
     from orchestrator.search.session import search_sweep
 
-    options = Options(only, _answer(redo, keep), address)
+    options = Options(only, answer_from(redo, keep), address)
     return 0 if search_sweep(read_sweep(sweep), options, Path(out) if out else None) else 1
 
 
@@ -56,9 +55,3 @@ def results(sweep: Sweep | Path | str) -> pd.DataFrame:
     from orchestrator.aggregate.results import results_frame
 
     return results_frame(reportable(view_sweep(read_sweep(sweep))))
-
-
-def _answer(redo: bool, keep: bool) -> Answer | None:
-    if redo and keep:
-        raise BadInput("give --redo or --keep, not both")
-    return "redo" if redo else "keep" if keep else None

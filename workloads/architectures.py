@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.contract import load_object, unknown
-from workloads.own import names
+from workloads.own.functions import function_reference
+from workloads.own.smp_names import is_smp, smp_parts
 from workloads.weights import checkpoints as published
 from workloads.weights.checkpoints import Checkpoint
 
@@ -21,13 +22,11 @@ class Architecture:
     """What is known of a model without building it. Counts are for 224 px and 9 classes."""
 
     name: str
-    title: str
     family: str = ""
     source: str = ""  # `module:class` beneath workloads.ugi.models; empty for a user's model
     parameters: int = 30_000_000  # for a user's model, both counts are guesses that order the queue
     gflops: float = 15.0
     pretrained: tuple[Checkpoint, ...] = ()
-    deep_supervision: bool = False  # whether that option changes anything
     defaults: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -35,38 +34,29 @@ _RESNET, _RES2NET = (published.RESNET50,), (published.RES2NET50,)
 _VIT, _PVT, _VMAMBA = (published.VIT_BASE,), (published.PVT_V2_B2,), (published.VMAMBA_TINY,)
 _CONVNEXT, _SWIN, _MIT = (published.CONVNEXT_TINY,), (published.SWINV2_TINY,), (published.MIT_B2,)
 
-# fmt: off
 _BUILT_IN = (
-    Architecture("unet", "U-Net", "cnn", "unet:UNet", 31_038_153, 36.953),
-    Architecture("resnet-unet", "ResNet+U-Net", "cnn", "resnet_unet:ResNetUNet", 32_522_265, 8.230, _RESNET),
-    Architecture("convnext-upernet", "ConvNeXt+UPerNet", "cnn", "convnext_upernet:ConvNeXtUPerNet",
-                 40_781_161, 16.707, _CONVNEXT),
-    Architecture("m2snet", "M2SNet", "cnn", "m2snet:M2SNet", 27_697_201, 13.491, _RES2NET),
-    Architecture("dilated-segnet", "Dilated SegNet", "cnn", "dilated_segnet:DilatedSegNet",
-                 18_111_985, 20.721, _RESNET),
-    Architecture("pranet", "PraNet", "cnn", "pranet:PraNet",
-                 30_510_407, 5.302, _RES2NET, deep_supervision=True),
-    Architecture("swinv2-upernet", "SwinV2+UPerNet", "transformer", "swinv2_upernet:SwinV2UPerNet",
-                 40_539_187, 17.188, _SWIN),
-    Architecture("setr-mla", "SETR-MLA", "transformer", "setr_mla:SetrMla",
-                 90_764_553, 18.595, _VIT, deep_supervision=True, defaults={"lr": 5e-5}),
-    Architecture("segformer", "SegFormer", "transformer", "segformer:SegFormer", 24_724_425, 4.232, _MIT),
-    Architecture("transunet", "TransUNet", "transformer", "transunet:TransUNet",
-                 105_277_081, 29.328, _RESNET + _VIT),
-    Architecture("pvtv2-emcad", "PVTV2+EMCAD", "transformer", "pvtv2_emcad:PvtEmcad",
-                 26_763_956, 4.425, _PVT, deep_supervision=True),
-    Architecture("fcbformer", "FCBFormer", "transformer", "fcbformer:FCBFormer", 33_087_017, 29.978, _PVT),
-    Architecture("swin-umamba", "Swin-UMamba", "mamba", "mamba.swin_umamba:SwinUMamba",
-                 59_885_337, 31.464, _VMAMBA, deep_supervision=True),
-    Architecture("swin-umamba-d", "Swin-UMamba-D", "mamba", "mamba.swin_umamba_d:SwinUMambaD",
-                 27_490_857, 6.103, _VMAMBA, deep_supervision=True),
-    Architecture("umamba-bot", "UMamba-Bot", "mamba", "mamba.umamba_bot:UMambaBot",
-                 28_757_225, 18.713, deep_supervision=True),
-    Architecture("umamba-enc", "UMamba-Enc", "mamba", "mamba.umamba_enc:UMambaEnc",
-                 27_553_199, 19.360, deep_supervision=True),
-    Architecture("vm-unetv2", "VM-UNETV2", "mamba", "mamba.vm_unetv2:VMUNetV2", 13_823_612, 3.706, _VMAMBA),
+    Architecture("unet", "cnn", "unet:UNet", 31_038_153, 36.953),
+    Architecture("resnet-unet", "cnn", "resnet_unet:ResNetUNet", 32_522_265, 8.230, _RESNET),
+    Architecture(
+        "convnext-upernet", "cnn", "convnext_upernet:ConvNeXtUPerNet", 40_781_161, 16.707, _CONVNEXT
+    ),
+    Architecture("m2snet", "cnn", "m2snet:M2SNet", 27_697_201, 13.491, _RES2NET),
+    Architecture("dilated-segnet", "cnn", "dilated_segnet:DilatedSegNet", 18_111_985, 20.721, _RESNET),
+    Architecture("pranet", "cnn", "pranet:PraNet", 30_510_407, 5.302, _RES2NET),
+    Architecture("swinv2-upernet", "transformer", "swinv2_upernet:SwinV2UPerNet", 40_539_187, 17.188, _SWIN),
+    Architecture(
+        "setr-mla", "transformer", "setr_mla:SetrMla", 90_764_553, 18.595, _VIT, defaults={"lr": 5e-5}
+    ),
+    Architecture("segformer", "transformer", "segformer:SegFormer", 24_724_425, 4.232, _MIT),
+    Architecture("transunet", "transformer", "transunet:TransUNet", 105_277_081, 29.328, _RESNET + _VIT),
+    Architecture("pvtv2-emcad", "transformer", "pvtv2_emcad:PvtEmcad", 26_763_956, 4.425, _PVT),
+    Architecture("fcbformer", "transformer", "fcbformer:FCBFormer", 33_087_017, 29.978, _PVT),
+    Architecture("swin-umamba", "mamba", "mamba.swin_umamba:SwinUMamba", 59_885_337, 31.464, _VMAMBA),
+    Architecture("swin-umamba-d", "mamba", "mamba.swin_umamba_d:SwinUMambaD", 27_490_857, 6.103, _VMAMBA),
+    Architecture("umamba-bot", "mamba", "mamba.umamba_bot:UMambaBot", 28_757_225, 18.713),
+    Architecture("umamba-enc", "mamba", "mamba.umamba_enc:UMambaEnc", 27_553_199, 19.360),
+    Architecture("vm-unetv2", "mamba", "mamba.vm_unetv2:VMUNetV2", 13_823_612, 3.706, _VMAMBA),
 )
-# fmt: on
 UGI_MODELS: Mapping[str, Architecture] = {model.name: model for model in _BUILT_IN}
 
 
@@ -78,13 +68,13 @@ def is_own(name: str) -> bool:
 def architecture(name: str) -> Architecture:
     """Check a name from `models:`. Raises BadInput."""
     name = name.strip()
-    if names.is_smp(name):
-        decoder, encoder, checkpoint = names.smp_parts(name)
+    if is_smp(name):
+        decoder, encoder, checkpoint = smp_parts(name)
         name = f"smp:{decoder}/{encoder}"
-        return Architecture(name, name, pretrained=(checkpoint,))
+        return Architecture(name, pretrained=(checkpoint,))
     if is_own(name):
-        name = names.function_reference(name)
-        return Architecture(name, name)
+        name = function_reference(name)
+        return Architecture(name)
     if name.lower() not in UGI_MODELS:
         raise unknown("model", name, [*UGI_MODELS, "my_file:build", "smp:unet/resnet34"])
     return UGI_MODELS[name.lower()]
@@ -101,7 +91,7 @@ def build(
     if chosen.source:
         model = load_object(f"workloads.ugi.models.{chosen.source}")(classes, image_size, deep_supervision)
     else:
-        model = (SmpModel if names.is_smp(chosen.name) else FunctionModel)(chosen.name, classes, image_size)
+        model = (SmpModel if is_smp(chosen.name) else FunctionModel)(chosen.name, classes, image_size)
     if weights is not None:
         model.load_pretrained(weights)
     return model

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import isclose, isfinite, nan
 from typing import TYPE_CHECKING
@@ -114,17 +114,10 @@ def bold_best(values: Sequence[Value], lower_is_better: bool = False) -> list[Va
     return [replace(value, bold=True) if isclose(value.number, best) else value for value in values]
 
 
-def count(n: int, noun: str, plural: str = "") -> str:
-    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+def route(source: str, target: str) -> str:
+    """Where runs were trained, and scored if that is elsewhere."""
+    return source if source == target else f"{source} → {target}"
 
 
-def listing(names: Iterable[object], most: int = 8) -> str:
-    """'a, b and c', cut short after `most` names."""
-    words = [str(name) for name in names]
-    if len(words) > most + 1:
-        words[most:] = [f"{len(words) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def sentences(*parts: str) -> str:
-    return " ".join(filter(None, parts))
+def p_phrase(p: float) -> str:
+    return f"p {p_value(p)}" if p < 0.001 else f"p = {p_value(p)}"

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from orchestrator.contract import Workload
+
 COSTS = (
     *("params_m", "trainable_m", "frozen_m", "size_mb", "gflops"),
     *("train_memory_gb", "inference_memory_gb", "cpu_ms", "latency_ms", "fps"),
@@ -21,7 +23,9 @@ def _words(metric: str) -> set[str]:
     return set(re.split(r"[^a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", metric).lower()))
 
 
-def sounds_lower_is_better(metric: str) -> bool:
+def lower_is_better(workload: Workload, metric: str) -> bool:
+    if metric in workload.lower_is_better:
+        return True
     if metric in COSTS:
         return metric != "fps"
     # In `iou_<class>` the rest is a user's class name, which says nothing about the direction.

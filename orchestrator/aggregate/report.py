@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from orchestrator.aggregate.document import Section, count, sentences
+from orchestrator.aggregate.document import Section
 from orchestrator.aggregate.output.folder import write_files
 from orchestrator.aggregate.output.page import Page
 from orchestrator.aggregate.output.terminal import terminal_table
@@ -15,11 +15,14 @@ from orchestrator.aggregate.output.text import frame_csv, one_line
 from orchestrator.aggregate.reading.runs import read_results
 from orchestrator.aggregate.results import metric_names, planned_frame, results_frame
 from orchestrator.aggregate.sections.chapter import chapter
-from orchestrator.aggregate.sections.methods import STATISTICS, attempts_frame, machine_blocks, tries_of
+from orchestrator.aggregate.sections.machines import attempts_frame, machine_blocks, tries_of
+from orchestrator.aggregate.sections.methods import STATISTICS
 from orchestrator.aggregate.stats.families import anova_frame
-from orchestrator.aggregate.stats.tradeoffs import grr_frame, pet_frame
+from orchestrator.aggregate.stats.retention import grr_frame
+from orchestrator.aggregate.stats.tradeoffs import pet_frame
 from orchestrator.aggregate.study import Study
-from orchestrator.contract import BadInput, Outcome, Workload, unknown
+from orchestrator.aggregate.wording import count, sentences
+from orchestrator.contract import BadInput, Outcome, Workload, match_name
 
 
 def write_report(name: str, outcomes: Sequence[Outcome], workloads: Mapping[str, Workload], out: Path) -> str:
@@ -33,16 +36,12 @@ def write_csv_report(
 ) -> str:
     """Reports on a CSV with a row per run. Rows that name one of `workloads` get its sections."""
     results = read_results(path, workloads)
-    metrics = {metric.casefold(): metric for metric in metric_names(results.runs)}
-    if primary_metric and primary_metric.casefold() not in metrics:
-        raise unknown("metric", primary_metric, metrics.values())
+    primary = primary_metric and match_name("metric", primary_metric, metric_names(results.runs))
     if (out / "results.csv").exists() and path.samefile(out / "results.csv"):
         raise BadInput(
             f"the report would replace {path}, which it is made from. Choose another folder with --out."
         )
-    found = studies(
-        results.runs, results.planned, workloads, primary=metrics.get(primary_metric.casefold(), "")
-    )
+    found = studies(results.runs, results.planned, workloads, primary=primary)
     return _write(path.stem, results.runs, found, out, results.remark)
 
 

@@ -62,3 +62,8 @@ def _metrics(outcome: Outcome) -> dict[str, Any]:
 
 def _profile(outcome: Outcome) -> dict[str, Any]:
     return _metrics(outcome) | {"latency_device": str(outcome.notes.get("latency_device", ""))}
+
+
+def at_home(runs: pd.DataFrame) -> pd.DataFrame:
+    """Without the transfers."""
+    return runs[runs["dataset"] == runs["eval_dataset"]]

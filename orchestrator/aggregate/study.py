@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from orchestrator.aggregate.metrics import COSTS, likeliest_primary, sounds_lower_is_better
+from orchestrator.aggregate.metrics import COSTS, likeliest_primary, lower_is_better
 from orchestrator.aggregate.records import Records
-from orchestrator.aggregate.results import metric_names
+from orchestrator.aggregate.results import at_home, metric_names
 from orchestrator.aggregate.stats.summary import FIGURES, summarise
 from orchestrator.contract import Outcome, Workload
 
@@ -74,7 +74,7 @@ class Study:
         self._scores = {row[:5]: Score(*row[5:]) for row in self.summary[columns].itertuples(False, None)}
 
     def lower_is_better(self, metric: str) -> bool:
-        return metric in self.workload.lower_is_better or sounds_lower_is_better(metric)
+        return lower_is_better(self.workload, metric)
 
     def score(self, entry: Entry, dataset: str, metric: str, on: str | None = None) -> Score | None:
         """The summary of runs trained on `dataset` and scored there, or `on` another."""
@@ -158,7 +158,7 @@ class Study:
     def collapsed_runs(self) -> pd.DataFrame:
         if "collapsed" not in self.metrics:
             return self.runs.iloc[:0]
-        return self.runs[(self.runs["collapsed"] == 1) & (self.runs["dataset"] == self.runs["eval_dataset"])]
+        return at_home(self.runs[self.runs["collapsed"] == 1])
 
     @cached_property
     def _collapsed(self) -> Counter[tuple[Entry, str]]:

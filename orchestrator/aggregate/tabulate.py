@@ -4,17 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import isfinite
 
-from orchestrator.aggregate.document import (
-    Column,
-    Row,
-    Table,
-    Value,
-    bold_best,
-    listing,
-    sentences,
-    spec_for,
-)
+from orchestrator.aggregate.document import Column, Row, Table, Value, bold_best, spec_for
 from orchestrator.aggregate.study import Entry, Study
+from orchestrator.aggregate.wording import listing, sentences
 
 COLLAPSED = "†"
 

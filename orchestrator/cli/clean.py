@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.common import SweepFile, print_columns
+from orchestrator.aggregate.wording import aligned
+from orchestrator.cli.common import SweepFile
 
 
 def clean(
@@ -24,5 +25,6 @@ def clean(
     from orchestrator.scheduling.cleaning import clean_store
 
     freed = clean_store(read_sweep(sweep), outdated=outdated, inputs=inputs, dry_run=dry_run)
-    print_columns([[f"{size / 1e6:,.1f} MB", what] for what, size in freed.items()])
+    for line in aligned([[f"{size / 1e6:,.1f} MB", what] for what, size in freed.items()]):
+        print(line)
     print(f"{'Would free' if dry_run else 'Freed'} {sum(freed.values()) / 1e6:,.1f} MB.")

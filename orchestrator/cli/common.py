@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from orchestrator.aggregate.wording import aligned
 from orchestrator.contract import Outcome
 
 if TYPE_CHECKING:
@@ -21,6 +21,8 @@ SweepFile = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
 Only = Annotated[str, typer.Option(help="A cell's name, or selectors such as model=unet,fold=3.")]
+Redo = Annotated[bool, typer.Option("--redo", help="Start the chosen cells and their dependants afresh.")]
+Keep = Annotated[bool, typer.Option("--keep", help="Keep results although your code has changed.")]
 Address = Annotated[
     str | None, typer.Option(help="A Ray cluster: auto, or host:port. Left out: this machine.")
 ]
@@ -43,12 +45,6 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, allow_nan=False))
 
 
-def print_columns(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(text.ljust(width) for text, width in zip(row, widths, strict=True)).rstrip())
-
-
 def print_states(view: SweepView) -> None:
     """Cells by state: for each model if that fits a screen, and otherwise for each workload."""
     from orchestrator.scheduling.closing import problems
@@ -59,6 +55,6 @@ def print_states(view: SweepView) -> None:
     for cell in cells:
         groups[cell.workload, cell.model if by_model else "all"][view.state(cell)[0]] += 1
     rows = [[*key, *(str(counts[state] or "-") for state in STATES)] for key, counts in groups.items()]
-    print_columns([["workload", "model", *STATES], *rows])
+    print(*aligned([["workload", "model", *STATES], *rows]), sep="\n")
     for _, line in problems(view, list(view.cells.values())):
         print(f"\n{line}")

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.common import Only
+from orchestrator.cli.common import Keep, Only, Redo
 from orchestrator.cli.main import carry_out
 from orchestrator.planning.sweep import Sweep
 
@@ -21,8 +21,8 @@ def launch(sweep: Sweep) -> None:
 
     def script(
         only: Only = "",
-        redo: Annotated[bool, typer.Option("--redo", help="Start the chosen cells afresh.")] = False,
-        keep: Annotated[bool, typer.Option("--keep", help="Keep the results of earlier code.")] = False,
+        redo: Redo = False,
+        keep: Keep = False,
         address: Annotated[str, typer.Option(help="The Ray cluster: auto, or host:port.")] = "auto",
         doctor: Annotated[bool, typer.Option("--doctor", help="Do what `foldsweep doctor` does.")] = False,
         keep_head: Annotated[

@@ -42,7 +42,7 @@ def logs(
 
 
 def _print_submitted_run(sweep: "Sweep") -> None:
-    from orchestrator.planning.plan import store_place, sweep_folder
+    from orchestrator.planning.places import store_place, sweep_folder
     from orchestrator.store.ledger import open_store
 
     blobs, folder = open_store(store_place(sweep)), f"{sweep_folder(sweep)}/logs"

@@ -27,8 +27,7 @@ from orchestrator.cli import (
 )
 from orchestrator.cli.host import CommandHost
 from orchestrator.cloud.idle import head_in_use
-from orchestrator.contract import BadInput, Unavailable
-from orchestrator.store.blobs import StoreError
+from orchestrator.contract import NO_TRACEBACK
 
 COMMANDS = (
     init.init,
@@ -84,7 +83,7 @@ def make_app() -> typer.Typer:
 def carry_out(command: Callable[[], object]) -> None:
     try:
         command()
-    except (BadInput, Unavailable, StoreError) as error:
+    except NO_TRACEBACK as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
 

@@ -26,8 +26,8 @@ def report(
     else:
         from orchestrator.planning.reading import read_sweep
         from orchestrator.scheduling.inspection import view_sweep
-        from orchestrator.scheduling.reporting import write_sweep_report
+        from orchestrator.scheduling.reporting import SweepReport
 
         sweep = read_sweep(source)
-        table = write_sweep_report(sweep, view_sweep(sweep), out)
+        table = SweepReport(sweep, view_sweep(sweep)).write(out)
     print(f"{table}\n\nReport: {out / 'index.html'}")

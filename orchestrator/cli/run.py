@@ -2,18 +2,14 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.common import Address, Only, SweepFile
+from orchestrator.cli.common import Address, Keep, Only, Redo, SweepFile
 
 
 def run(
     sweep: SweepFile,
     only: Only = "",
-    redo: Annotated[
-        bool, typer.Option("--redo", help="Start the chosen cells and their dependants afresh.")
-    ] = False,
-    keep: Annotated[
-        bool, typer.Option("--keep", help="Keep results although your code has changed.")
-    ] = False,
+    redo: Redo = False,
+    keep: Keep = False,
     address: Address = None,
     debug: Annotated[
         bool, typer.Option("--debug", help="Run one cell in this process, for breakpoint().")

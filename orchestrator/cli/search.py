@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.common import Address, Only, SweepFile
+from orchestrator.cli.common import Address, Keep, Only, Redo, SweepFile
 
 
 def search(
@@ -12,8 +12,8 @@ def search(
         Path | None, typer.Option(help="The sweep file to write. Left out: NAME.tuned.yaml beside SWEEP.")
     ] = None,
     only: Only = "",
-    redo: Annotated[bool, typer.Option("--redo", help="Start the chosen trials afresh.")] = False,
-    keep: Annotated[bool, typer.Option("--keep", help="Keep trials although your code has changed.")] = False,
+    redo: Redo = False,
+    keep: Keep = False,
     address: Address = None,
 ) -> None:
     """Pick parameters for each model, dataset and fold on validation data, and write a sweep file with them."""

@@ -8,7 +8,7 @@ from orchestrator.cli.common import SweepFile
 def stop(sweep: SweepFile) -> None:
     """Have a running sweep or search checkpoint its cells and end, and wait until it has."""
     from orchestrator.execution.job import STOP_SECONDS
-    from orchestrator.planning.plan import store_place, sweep_folder
+    from orchestrator.planning.places import store_place, sweep_folder
     from orchestrator.planning.reading import read_sweep
     from orchestrator.search.trials import searching
     from orchestrator.store.lease import Leases

@@ -12,8 +12,8 @@ def ui(
     """Catch MLflow up with the store, and serve its UI."""
     from orchestrator.planning.reading import read_sweep
     from orchestrator.scheduling.inspection import view_sweep
-    from orchestrator.scheduling.reporting import refresh_report
-    from orchestrator.store.transfer import machine_id
+    from orchestrator.scheduling.reporting import SweepReport
+    from orchestrator.store.machine import machine_id
     from orchestrator.tracking.feed import Feed
     from orchestrator.tracking.server import serve
     from orchestrator.tracking.target import Target, without_credentials
@@ -25,7 +25,7 @@ def ui(
     same_mirror = target.server or blobs.folder or view.lease.machine == machine_id()
     if not (view.driver and same_mirror):  # a live run is that mirror's one writer
         print("Catching MLflow up with the store.", flush=True)
-        report = None if view.driver else refresh_report(read, view)
+        report = None if view.driver else SweepReport(read, view).refresh()
         with closing(Feed(target, view)) as feed:
             feed.catch_up(report.folder if report else None)
     if target.server:

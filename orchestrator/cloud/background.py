@@ -16,7 +16,7 @@ from typing import NoReturn
 
 import psutil
 
-from orchestrator.store.transfer import machine_id
+from orchestrator.store.machine import is_running, machine_id
 
 LOOK_SECONDS = 0.2
 RECALLED_LINES = 20
@@ -52,11 +52,7 @@ class Background:
 
     @property
     def is_live(self) -> bool:
-        with suppress(psutil.NoSuchProcess):
-            process = psutil.Process(self.pid)
-            is_the_same = self.machine == machine_id() and abs(process.create_time() - self.born) < 2
-            return is_the_same and process.status() != psutil.STATUS_ZOMBIE
-        return False
+        return self.machine == machine_id() and is_running(self.pid, self.born)
 
     def stop(self) -> None:
         """Return when it has ended."""

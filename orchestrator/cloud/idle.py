@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from orchestrator.contract import BadInput
-from orchestrator.store.places import cache_folder
+from orchestrator.store.machine import cache_folder
 
 IDLE_MINUTES = "FOLDSWEEP_IDLE_MINUTES"  # set only by the AWS cluster file, on the head
 FINISHED = "finished"  # in the file: there is no reason to wait those minutes out

@@ -9,11 +9,12 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from orchestrator.contract import BadInput
-from orchestrator.planning.code import module_file, parse
+from orchestrator.contract import BadInput, parse_source
+from orchestrator.planning.code import module_file
 from orchestrator.planning.expand import make_plan
 from orchestrator.planning.files import LocalFiles, visible_files
-from orchestrator.planning.plan import Plan, store_place
+from orchestrator.planning.places import store_place
+from orchestrator.planning.plan import Plan, sources_of
 from orchestrator.planning.pushed import CONTENTS, listing_key
 from orchestrator.planning.sweep import Sweep
 from orchestrator.scheduling.display import Display
@@ -49,7 +50,7 @@ def push_files(sweep: Sweep, display: Display) -> None:
     blobs, files = open_store(store_place(sweep), create=True), _Noting(sweep.folder)
     code = _code(make_plan(sweep, files))
     places = files.places
-    paths = sorted(files.read.union(*map(_files_at, places.values())))
+    paths = sorted(files.read.union(*(visible_files(path).values() for path in places.values())))
     root = os.path.commonpath([path.parent for path in (*paths, *places.values())] or [sweep.folder])
     everything = list({*paths, *code.values()})
     checksums = dict(zip(everything, files.digests(everything), strict=True))
@@ -73,19 +74,15 @@ def push_files(sweep: Sweep, display: Display) -> None:
         )
 
 
-def _files_at(path: Path) -> list[Path]:
-    return [path] if path.is_file() else list(visible_files(path).values())
-
-
 def _code(plan: Plan) -> dict[str, Path]:
     """By name beside the sweep file. That file itself is left out: it travels with each submission."""
     sweep = plan.sweep
     code: dict[str, Path] = {}
-    for source in {id(task.source): task.source for task in plan.tasks.values()}.values():
+    for source in sources_of(plan.tasks.values()):
         code |= source.own_files
     for path in map(plan.files.locate, sweep.code):
-        if path.is_relative_to(sweep.folder):
-            code |= {file.relative_to(sweep.folder).as_posix(): file for file in _files_at(path)}
+        if name := plan.name_beside(path):
+            code |= visible_files(path, name)
     return {name: path for name, path in code.items() if not (sweep.file and path.samefile(sweep.file))}
 
 
@@ -105,7 +102,7 @@ def _upload(files: Mapping[str, Path], blobs: Blobs, display: Display) -> list[P
 def _imported_at_once(sweep: Sweep) -> list[str]:
     if sweep.file is None or sweep.file.suffix != ".py":
         return []
-    statements = parse(sweep.file).body
+    statements = parse_source(sweep.file).body
     modules = [alias.name for node in statements if isinstance(node, ast.Import) for alias in node.names]
     modules += [node.module for node in statements if isinstance(node, ast.ImportFrom) and node.module]
     return [module for module in modules if module_file(sweep.folder, module)]

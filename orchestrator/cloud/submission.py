@@ -15,21 +15,21 @@ from pathlib import Path
 from orchestrator import api
 from orchestrator.cloud.background import Background
 from orchestrator.cloud.idle import head_in_use, idle_minutes, let_head_stop, start_warden
-from orchestrator.contract import BadInput, Unavailable, fingerprint
+from orchestrator.contract import NO_TRACEBACK, BadInput, StoreError, fingerprint
 from orchestrator.doctor.checkup import examine
 from orchestrator.doctor.findings import Findings
-from orchestrator.execution.cluster import connected, refuse_unshared_store
+from orchestrator.execution.cluster import connected
+from orchestrator.execution.shared_store import refuse_unshared_store
 from orchestrator.planning.code import source_hash
 from orchestrator.planning.expand import make_plan
-from orchestrator.planning.plan import store_place, sweep_folder
+from orchestrator.planning.places import store_place, sweep_folder
 from orchestrator.planning.pushed import Pushed
 from orchestrator.planning.selection import select
 from orchestrator.planning.sweep import Sweep
-from orchestrator.scheduling.changes import settle_changes
+from orchestrator.scheduling.changes import answer_from, settle_changes
 from orchestrator.scheduling.inspection import view_sweep
-from orchestrator.store.blobs import StoreError
-from orchestrator.store.places import cache_folder, open_blobs
-from orchestrator.store.transfer import machine_lock
+from orchestrator.store.machine import cache_folder, machine_lock
+from orchestrator.store.places import open_blobs
 from orchestrator.tracking.target import without_credentials
 
 LOG_SECONDS = 30
@@ -46,8 +46,7 @@ class Request:
 
 def submit(sweep: Sweep, request: Request) -> int:
     """Gives the exit status of the sweep's driver, or 0 if Ctrl-C leaves it running."""
-    if request.redo and request.keep:
-        raise BadInput("give --redo or --keep, not both")
+    answer_from(request.redo, request.keep)  # refuses both, before a running sweep is touched
     # The driver inherits this. It also holds here until that has started, since another may be stopped for it.
     on_hangup = signal.signal(signal.SIGHUP, signal.SIG_IGN)
     driver, is_new = _find_or_start(sweep, request)
@@ -137,7 +136,7 @@ def _run(sweep: Sweep, request: Request) -> int:
         return api.run(
             sweep, only=request.only, redo=request.redo, keep=request.keep, address=request.address
         )
-    except (BadInput, Unavailable, StoreError) as error:
+    except NO_TRACEBACK as error:
         print(f"Error: {error}")
         return 2
     except Exception:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from filelock import Timeout
 
 from orchestrator.cloud.idle import FINISHED, idle_minutes, use_file
-from orchestrator.store.transfer import machine_lock
+from orchestrator.store.machine import machine_lock
 
 LOOK_SECONDS = 2
 RETRY_SECONDS = 30

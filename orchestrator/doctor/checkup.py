@@ -10,16 +10,20 @@ from contextlib import contextmanager, suppress
 from unittest import mock
 from uuid import uuid4
 
+from orchestrator.aggregate.wording import count
+from orchestrator.contract import StoreError
 from orchestrator.doctor.cluster_file import PLACEHOLDER
 from orchestrator.doctor.findings import Findings
-from orchestrator.execution.cluster import connected, is_connected, refuse_unshared_store
+from orchestrator.execution.cluster import connected, is_embedded
+from orchestrator.execution.shared_store import refuse_unshared_store
 from orchestrator.planning.expand import make_plan
-from orchestrator.planning.plan import Task, store_place
+from orchestrator.planning.places import store_place
+from orchestrator.planning.plan import Task
 from orchestrator.planning.selection import select
 from orchestrator.planning.sweep import Sweep
 from orchestrator.scheduling.inspection import view_sweep
 from orchestrator.scheduling.jobs import Jobs
-from orchestrator.store.blobs import Blobs, StoreError, delete_beneath
+from orchestrator.store.blobs import Blobs, delete_beneath
 from orchestrator.store.ledger import open_store
 from orchestrator.store.places import open_blobs
 from orchestrator.tracking.target import IMPATIENT, PRIVATE
@@ -86,21 +90,17 @@ def _check_tracker(server: str | None, findings: Findings) -> None:
 def _check_cells(sweep: Sweep, only: str, address: str | None, throwaway: Blobs, findings: Findings) -> None:
     plan = make_plan(sweep)
     tasks = [plan.tasks[cell.id] for cell in select(plan.cells, only)]
-    jobs = Jobs(plan, view_sweep(sweep, plan), in_place=not (address or is_connected()))
-    try:
-        unblocked = [task for task in tasks if task.cell.id not in plan.blocked]
-        reasons = plan.blocked | jobs.prepare(unblocked, findings.display.preparing)
-    finally:
-        findings.display.clear()
-    for reason, count in Counter(reasons[t.cell.id] for t in tasks if t.cell.id in reasons).items():
-        findings.problem(f"{count} cell{'s' * (count > 1)} blocked", reason)
+    jobs = Jobs(plan, view_sweep(sweep, plan), in_place=is_embedded(address))
+    reasons = plan.blocked | jobs.prepare(tasks, findings.display)
+    for reason, cells in Counter(reasons[t.cell.id] for t in tasks if t.cell.id in reasons).items():
+        findings.problem(f"{count(cells, 'cell')} blocked", reason)
     if not (ready := [task for task in tasks if task.cell.id not in reasons]):
         return
     findings.ok("data and weights", f"ready for {len(ready)} of {len(tasks)} cells")
     with connected(address):
-        from orchestrator.doctor.trials import Trials  # only now, since Ray reads its settings on import
+        from orchestrator.doctor.rehearsals import Rehearsals  # Ray reads its settings on import
 
-        Trials(jobs, _one_for_each_model(ready), throwaway, PROOF, findings).run()
+        Rehearsals(jobs, _one_for_each_model(ready), throwaway, PROOF, findings).run()
 
 
 def _one_for_each_model(tasks: Sequence[Task]) -> list[Task]:

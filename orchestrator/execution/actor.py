@@ -10,11 +10,11 @@ import ray
 from ray._common.utils import get_system_memory
 from ray._private.utils import get_used_memory
 
+from orchestrator.contract import StoreError
 from orchestrator.execution.job import DeviceInfo, Job, News
 from orchestrator.execution.notice import on_spot_notice
 from orchestrator.execution.runner import DeviceRunner
 from orchestrator.execution.watch import MEMORY_LIMIT
-from orchestrator.store.blobs import StoreError
 from orchestrator.store.places import open_blobs
 
 

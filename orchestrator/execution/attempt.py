@@ -16,13 +16,23 @@ from threading import Event
 
 import torch
 
-from orchestrator.contract import BadInput, Cell, Metrics, Run, Unavailable, Workload, load_object
+from orchestrator.contract import (
+    BadInput,
+    Cell,
+    Metrics,
+    Run,
+    StoreError,
+    Unavailable,
+    Workload,
+    exhausted_memory,
+    load_object,
+)
 from orchestrator.execution.job import IN_CELL, Job
 from orchestrator.execution.live_run import LiveRun, Stopped, Tell
 from orchestrator.execution.saver import Superseded
 from orchestrator.execution.state import seed_generators
 from orchestrator.execution.trial_run import TrialRun
-from orchestrator.store.blobs import Blobs, StoreError, encode, patiently
+from orchestrator.store.blobs import Blobs, encode, patiently
 from orchestrator.store.checkpoints import drop_checkpoints
 from orchestrator.store.ledger import is_superseded, write_record
 from orchestrator.store.places import open_blobs
@@ -30,14 +40,6 @@ from orchestrator.store.records import AttemptId, Ending
 from orchestrator.store.transfer import files_beneath, upload_files
 
 COMMIT_PATIENCE_SECONDS = 600  # a finished cell waits this long for a failing store
-_GPU_MEMORY = (
-    "CUDA out of memory",
-    "CUDA error: out of memory",
-    "_ALLOC_FAILED",
-    "CUDA_ERROR_OUT_OF_MEMORY",
-    "RESOURCE_EXHAUSTED: Out of memory",
-)
-_HOST_MEMORY = ("DefaultCPUAllocator: can't allocate memory", "DefaultCPUAllocator: not enough memory")
 
 
 def perform(
@@ -115,12 +117,11 @@ def _commit(blobs: Blobs, job: Job, attempt: AttemptId, run: LiveRun, metrics: M
 
 
 def _cause(error: BaseException) -> Ending:
-    text = str(error)
-    if isinstance(error, torch.OutOfMemoryError) or any(sign in text for sign in _GPU_MEMORY):
-        return "gpu_memory"
-    if isinstance(error, MemoryError) or any(sign in text for sign in _HOST_MEMORY):
-        return "host_memory"
-    full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or os.strerror(errno.ENOSPC) in text
+    if memory := exhausted_memory(error):
+        return memory
+    full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or os.strerror(errno.ENOSPC) in str(
+        error
+    )
     if isinstance(error, StoreError) or full:
         return "store"
     return "bad_input" if isinstance(error, BadInput | Unavailable) else "error"

@@ -12,26 +12,23 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import psutil
-
 from orchestrator.contract import BadInput
-from orchestrator.store.places import is_remote
 
 QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
 # Despite its name, this makes 127.0.0.1 the node's address, and so the only one that Ray listens on.
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 OBJECT_STORE_BYTES = 100 * 2**20  # only small messages pass through Ray
-# File systems that belong to one machine. Any other kind may be shared, and a worker will tell.
-OWN_DISKS = {"btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "ramfs", "tmpfs", "xfs", "zfs"}
 # Ray calls an actor infeasible though it only waits its turn. A lost node we report ourselves, in one line.
 FALSE_ALARMS = ("infeasible resource requests", "Raylet is terminated", "has been marked dead")
-SHARE_THE_STORE = (
-    "On a cluster, `store:` must be s3://, or a folder that every machine mounts at the same path."
-)
 
 
 def is_connected() -> bool:
     return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
+
+
+def is_embedded(address: str | None) -> bool:
+    """Whether `connected` would start a private Ray, whose workers are all on this machine."""
+    return not (address or is_connected())
 
 
 @contextmanager
@@ -67,30 +64,6 @@ def _without_false_alarms() -> AbstractContextManager[object]:
             show(data, ignore_prefix)
 
     return mock.patch.object(worker, "print_to_stdstream", show_the_rest)
-
-
-def refuse_unshared_store(place: str, address: str | None) -> None:
-    """A worker that is up is asked whether it sees the store. This spares renting one only to ask it."""
-    if is_remote(place) or not (address or is_connected()) or _file_system(Path(place)) not in OWN_DISKS:
-        return
-    with connected(address):
-        import ray
-
-        nodes = [node for node in ray.nodes() if node["Alive"]]
-        addresses = {node["NodeManagerAddress"] for node in nodes}
-        if len(addresses) > 1 or any(each.startswith(("127.", "::1", "localhost")) for each in addresses):
-            return
-        if not any(node["Resources"].get("CPU") or node["Resources"].get("GPU") for node in nodes):
-            raise BadInput(
-                f"the store {place} is on this machine's own disk, which workers cannot see. {SHARE_THE_STORE} "
-                "If they mount it from here, start the sweep once one of them has joined."
-            )
-
-
-def _file_system(path: Path) -> str:
-    mounts = [mount for mount in psutil.disk_partitions(all=True) if path.is_relative_to(mount.mountpoint)]
-    # Of two mounts at one place, the later hides the earlier.
-    return max(reversed(mounts), key=lambda mount: len(mount.mountpoint)).fstype if mounts else ""
 
 
 def _join(address: str) -> None:

@@ -2,31 +2,28 @@
 
 from __future__ import annotations
 
-import os
 import time
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from threading import Condition, Thread
 
 import psutil
 
+from orchestrator.contract import StoreError
 from orchestrator.execution.child import LOG, start_child, warm_up
 from orchestrator.execution.claims import claim_attempt
 from orchestrator.execution.devices import Hardware
 from orchestrator.execution.job import STOP_SECONDS, Ended, Job, News, Recorded
+from orchestrator.execution.log_upload import LogUpload
 from orchestrator.execution.mps import Mps
 from orchestrator.execution.watch import Watch
-from orchestrator.store.blobs import Blobs, StoreError
+from orchestrator.store.blobs import Blobs
 from orchestrator.store.ledger import read_record, write_record
 from orchestrator.store.places import open_blobs
 from orchestrator.store.records import AttemptId, Ending, Record
-from orchestrator.store.transfer import drop_abandoned_scratch, scratch_folder
-
-LOG_SECONDS = 5
-LOG_BYTES = 2**20  # of a longer log, the end is kept
+from orchestrator.store.scratch import drop_abandoned_scratch, scratch_folder
 
 
 class DeviceRunner:
@@ -116,7 +113,7 @@ class DeviceRunner:
         attempt, claim = claim_attempt(blobs, job, self.info)
         self._announce(attempt, attempt.record("claim"), claim)
         with scratch_folder(blobs) as scratch:
-            log = _LogUpload(blobs, f"{attempt.folder}/{LOG}", scratch / LOG)
+            log = LogUpload(blobs, f"{attempt.folder}/{LOG}", scratch / LOG)
             process, pipe = start_child(job, attempt, self.info.torch_device, scratch, self._environment)
             ending, error = watch.follow(process, pipe, log.send_when_due)
             log.send(f"foldsweep: attempt {attempt.number} ended ({ending}): {error}\n" if error else "")
@@ -142,35 +139,6 @@ class DeviceRunner:
     def _announce(self, attempt: AttemptId, name: str, record: Record) -> None:
         with self._changed:
             self._recorded.append(Recorded(attempt.cell, name, record))
-
-
-class _LogUpload:
-    def __init__(self, blobs: Blobs, key: str, path: Path) -> None:
-        self._blobs, self._key, self._path = blobs, key, path
-        self._sent_bytes, self._sent_time = 0, time.monotonic()
-        self._sending: Thread | None = None
-
-    def send_when_due(self) -> None:
-        # In a thread, since a slow store must not blind the watch.
-        if time.monotonic() - self._sent_time > LOG_SECONDS and not (
-            self._sending and self._sending.is_alive()
-        ):
-            self._sent_time = time.monotonic()
-            self._sending = Thread(target=self._send, args=("",), daemon=True)
-            self._sending.start()
-
-    def send(self, last_line: str) -> None:
-        if self._sending:
-            self._sending.join()
-        self._send(last_line)
-
-    def _send(self, last_line: str) -> None:
-        with suppress(StoreError, OSError), self._path.open("a+b") as file:
-            size = file.seek(0, os.SEEK_END)
-            if size != self._sent_bytes or last_line:
-                file.seek(max(size - LOG_BYTES, 0))
-                self._blobs.put(self._key, file.read() + last_line.encode(errors="replace"))
-                self._sent_bytes = size
 
 
 @cache

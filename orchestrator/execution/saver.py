@@ -10,13 +10,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from orchestrator.contract import Point
+from orchestrator.contract import Point, StoreError
 from orchestrator.execution.state import dump, snapshot
-from orchestrator.store.blobs import Blobs, StoreError
+from orchestrator.store.blobs import Blobs
 from orchestrator.store.checkpoints import (
     KEPT,
     Checkpoint,
-    checksum_file,
     committed_checkpoints,
     drop_checkpoints,
     read_checkpoint,
@@ -24,7 +23,7 @@ from orchestrator.store.checkpoints import (
 )
 from orchestrator.store.ledger import is_superseded
 from orchestrator.store.records import AttemptId
-from orchestrator.store.transfer import files_beneath
+from orchestrator.store.transfer import checksum_file, files_beneath
 
 USUAL_SECONDS = 60
 STRETCH = 20  # by default, saving may take a twentieth of the time

@@ -8,10 +8,9 @@ from contextlib import suppress
 from threading import Event, Thread
 from typing import Any
 
-from orchestrator.contract import BadInput, Cell, Metrics, Run
+from orchestrator.contract import BadInput, Cell, Metrics, Run, StoreError
 from orchestrator.execution.job import ENOUGH, UNSCORED, watched_metric
 from orchestrator.execution.live_run import LiveRun
-from orchestrator.store.blobs import StoreError
 
 ASK_SECONDS = 0.5
 

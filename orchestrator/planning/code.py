@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import ast
-import shutil
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
 
-from orchestrator.contract import BadInput, Builder, Input, fingerprint
+from orchestrator.contract import fingerprint, parse_source
 
 FORK_SAFE = {"monai", "numpy", "pandas", "PIL", "scipy", "skimage", "sklearn", "timm", "torch", "torchvision"}
 
@@ -18,13 +17,6 @@ FORK_SAFE = {"monai", "numpy", "pandas", "PIL", "scipy", "skimage", "sklearn", "
 def module_file(folder: Path, module: str) -> Path | None:
     base = folder.joinpath(*module.split("."))
     return next((path for path in (base / "__init__.py", Path(f"{base}.py")) if path.is_file()), None)
-
-
-def parse(file: Path) -> ast.Module:
-    try:
-        return ast.parse(file.read_bytes(), str(file))
-    except SyntaxError as error:
-        raise BadInput(f"{file}, line {error.lineno}: {error.msg}") from None
 
 
 def source_root(folder: Path, module: str) -> Path | None:
@@ -80,18 +72,8 @@ def source_hash(files: Mapping[str, Path]) -> str:
     return fingerprint({name: sha256(content).hexdigest() for name, content in contents.items()})
 
 
-def copy_input(key: str, label: str, files: Mapping[str, Path]) -> Input:
-    def build(folder: Path, builder: Builder) -> None:
-        for done, (name, path) in enumerate(files.items()):
-            builder.progress(done, len(files))
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, folder / name)
-
-    return Input(key, label, build, sum(path.stat().st_size for path in files.values()))
-
-
 def _imports(file: Path, package: list[str]) -> Iterator[str]:
-    for node in ast.walk(parse(file)):
+    for node in ast.walk(parse_source(file)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):

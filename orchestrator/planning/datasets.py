@@ -7,7 +7,7 @@ from pathlib import Path
 
 from orchestrator.contract import BadInput, Dataset, DatasetSpec, Unavailable, fingerprint, unknown
 from orchestrator.planning.files import LocalFiles
-from orchestrator.planning.plan import store_place
+from orchestrator.planning.places import store_place
 from orchestrator.planning.reading import located
 from orchestrator.planning.sweep import Sweep
 from orchestrator.planning.workloads import Declared

@@ -16,7 +16,8 @@ from orchestrator.planning.datasets import Datasets, MissingDataset
 from orchestrator.planning.files import LocalFiles
 from orchestrator.planning.grid import CheckedGrid
 from orchestrator.planning.params import describe, naming_params, resolve_params
-from orchestrator.planning.plan import Plan, Source, Task, safe_name
+from orchestrator.planning.places import safe_name
+from orchestrator.planning.plan import Plan, Source, Task
 from orchestrator.planning.pushed import SweepFiles
 from orchestrator.planning.sweep import MOST_CELLS, Sweep
 

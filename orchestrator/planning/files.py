@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from orchestrator.contract import BadInput, fingerprint
-from orchestrator.store.checkpoints import checksum_file
-from orchestrator.store.places import cache_folder, is_remote
-from orchestrator.store.transfer import fetch
+from orchestrator.store.machine import cache_folder
+from orchestrator.store.places import is_remote
+from orchestrator.store.transfer import checksum_file, fetch
 
 # A file edited within one tick of a coarse clock would keep its stamp, so fresh ones are not remembered.
 SETTLED_NS = 2 * 10**9
@@ -41,7 +40,10 @@ class LocalFiles:
         return path
 
     def digests(self, paths: Sequence[Path]) -> list[str]:
-        with closing(sqlite3.connect(self.cache / "digests.db", timeout=60)) as known:
+        with (
+            closing(sqlite3.connect(self.cache / "digests.db", timeout=60)) as known,
+            _naming_unreadable_files(),
+        ):
             known.execute("CREATE TABLE IF NOT EXISTS digests (path BLOB PRIMARY KEY, stamp, digest)")
             found: dict[Path, str] = {}
             stale: dict[Path, str | None] = {}
@@ -68,11 +70,24 @@ class LocalFiles:
         return fingerprint(dict(zip(files, self.digests(list(files.values())), strict=True)))
 
 
-def visible_files(folder: Path) -> dict[str, Path]:
-    """The files beneath `folder` by relative name, through linked folders too."""
-    found = {}
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "__pycache__"]
-        for path in (Path(parent, name) for name in names if not name.startswith(".")):
-            found[path.relative_to(folder).as_posix()] = path
-    return found
+def visible_files(path: Path, name: str = "") -> dict[str, Path]:
+    """A file as `name`, or a folder's files as `name/...`, through linked folders too and without hidden ones."""
+
+    def walk(path: Path, name: str, above: frozenset[Path]) -> Iterator[tuple[str, Path]]:
+        if not path.is_dir():
+            yield name, path
+        elif (real := path.resolve()) not in above:  # a link may lead in a circle
+            for entry in sorted(path.iterdir()):
+                if not entry.name.startswith(".") and entry.name != "__pycache__":
+                    yield from walk(entry, Path(name, entry.name).as_posix(), above | {real})
+
+    with _naming_unreadable_files():
+        return dict(walk(path, name, frozenset()))
+
+
+@contextmanager
+def _naming_unreadable_files() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BadInput(f"cannot read {error.filename}: {error.strerror}") from None

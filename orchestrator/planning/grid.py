@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
-from orchestrator.contract import BadInput, Model
+from orchestrator.contract import BadInput, Model, match_name, tidy_reference
 from orchestrator.planning.code import own_sources
 from orchestrator.planning.datasets import Datasets
-from orchestrator.planning.params import match_name, parameter_name
+from orchestrator.planning.params import parameter_name
 from orchestrator.planning.plan import Plan
 from orchestrator.planning.reading import located
-from orchestrator.planning.sweep import Grid, ModelEntry
-from orchestrator.planning.workloads import check_reference, find_workload, tidy_reference
+from orchestrator.planning.sweep import Grid, ModelEntry, is_axis
+from orchestrator.planning.workloads import check_reference, find_workload
 
 
 class CheckedGrid:
@@ -31,7 +31,7 @@ class CheckedGrid:
         self.seeds = list(dict.fromkeys(self._grid.seeds))
         self.params = self.spelt(self._grid.params, "params")
         self.vary = self.spelt(self._grid.vary, "vary")
-        for name in [name for name, value in self.params.items() if _is_axis(value)]:
+        for name in [name for name, value in self.params.items() if is_axis(value)]:
             self.vary.setdefault(name, list(self.params.pop(name)["grid_search"]))
         self.overrides = [self._read_override(number) for number in range(len(self._grid.overrides))]
         self.transfer = self._read_transfer()
@@ -126,10 +126,6 @@ class CheckedGrid:
         evaluations = len(self.names) + sum(map(len, self.transfer.values()))
         runs = evaluations * (self.folds or 1) * len(self.seeds) * (1 + len(self.extra_metrics))
         return variants * (runs + self.profile)
-
-
-def _is_axis(value: Any) -> bool:
-    return isinstance(value, Mapping) and set(value) == {"grid_search"}
 
 
 def _clashes(earlier: tuple[ModelEntry, Model], entry: ModelEntry, model: Model) -> bool:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from orchestrator.contract import BadInput, Model, Workload, unknown
+from orchestrator.contract import BadInput, Model, Workload, match_name
+from orchestrator.planning.section import explain
 
 
 def parameter_name(workload: Workload, name: str) -> str:
@@ -20,29 +21,17 @@ def parameter_name(workload: Workload, name: str) -> str:
     return match_name("parameter", name, [field.name for field in dataclasses.fields(workload.params)])
 
 
-def match_name(what: str, name: str, valid: Iterable[str]) -> str:
-    """The valid name that is spelt like `name`, whatever the letter case."""
-    names = list(valid)
-    alike = [each for each in names if each.casefold() == name.casefold()]
-    if name not in names and len(alike) != 1:
-        raise unknown(what, name, names)
-    return name if name in names else alike[0]
-
-
 def resolve_params(workload: Workload, model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
     """Every parameter, as plain JSON data."""
     merged = {**model.defaults, **given}
     if workload.params is None:
-        return dict(json.loads(json.dumps(merged, default=_as_json)))
+        return dict(plain_data(merged))
     adapter = _adapter(workload.params)
     try:
         return dict(adapter.dump_python(adapter.validate_python(merged), mode="json"))
     except ValidationError as error:
         problem = error.errors()[0]
-        if cause := problem.get("ctx", {}).get("error"):
-            raise BadInput(str(cause)) from None
-        got = "" if problem["type"] == "missing" else f" (got {problem['input']!r:.60})"
-        raise BadInput(f"{problem['loc'][0]}: {problem['msg']}{got}") from None
+        raise BadInput(": ".join([*map(str, problem["loc"][:1]), explain(problem)])) from None
 
 
 def naming_params(workload: Workload, model: Model, params: Mapping[str, Any]) -> dict[str, Any]:
@@ -58,6 +47,10 @@ def describe(params: Mapping[str, Any]) -> str:
 
 def spell(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), sort_keys=True)
+
+
+def plain_data(value: Any) -> Any:
+    return json.loads(json.dumps(value, default=_as_json))
 
 
 def _as_json(value: Any) -> Any:

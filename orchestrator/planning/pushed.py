@@ -11,19 +11,20 @@ from pathlib import Path
 
 from orchestrator.contract import BadInput, fingerprint
 from orchestrator.planning.files import LocalFiles
-from orchestrator.planning.plan import store_place, sweep_folder
+from orchestrator.planning.places import store_place, sweep_folder
 from orchestrator.planning.sweep import Sweep
 from orchestrator.store.blobs import Blobs, get_json
-from orchestrator.store.checkpoints import checksum_file
-from orchestrator.store.places import cache_folder, is_remote, open_blobs
-from orchestrator.store.transfer import inside, local_copy, machine_lock
+from orchestrator.store.machine import cache_folder, machine_lock
+from orchestrator.store.places import is_remote, open_blobs
+from orchestrator.store.transfer import checksum_file, inside, local_copy
 
 CONTENTS = "pushed"  # a key for each distinct file, named by its checksum
+LISTING = "pushed.json"  # in the sweep's folder
 PLACED = ".foldsweep-pushed.json"
 
 
 def listing_key(sweep: Sweep) -> str:
-    return f"{sweep_folder(sweep)}/pushed.json"
+    return f"{sweep_folder(sweep)}/{LISTING}"
 
 
 @dataclass(frozen=True)

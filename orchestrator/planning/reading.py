@@ -14,7 +14,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from orchestrator.contract import BadInput
-from orchestrator.planning.section import KeyProblem
+from orchestrator.planning.section import KeyProblem, explain
 from orchestrator.planning.sweep import Sweep
 
 Location = Sequence[Any]
@@ -104,8 +104,7 @@ def _explain(error: ValidationError, file: Path, document: Any) -> str:
     for problem in error.errors():
         cause = problem.get("ctx", {}).get("error")
         location = (*problem["loc"], cause.key) if isinstance(cause, KeyProblem) else problem["loc"]
-        got = "" if cause or problem["type"] == "missing" else f" (got {problem['input']!r:.60})"
-        lines.append(f"{_place(file, document, location)}: {cause or problem['msg']}{got}")
+        lines.append(f"{_place(file, document, location)}: {explain(problem)}")
     return "\n".join(lines)
 
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+from orchestrator.contract import Cell
 from orchestrator.planning.params import spell
 from orchestrator.planning.plan import Plan, Task
 from orchestrator.store.view import SweepView
@@ -20,9 +21,9 @@ def reasons_to_run(plan: Plan, view: SweepView) -> dict[str, str]:
     claims = (record for name, record in view.ledger.records.items() if name.endswith("-claim.json"))
     for claim in sorted(claims, key=lambda claim: claim["time"]):
         if claim["cell"] not in plan.tasks:
-            outdated[claim["cell"].rpartition("-")[0]][claim["cell"]] = claim["identity"]
+            outdated[Cell(claim["cell"]).prefix][claim["cell"]] = claim["identity"]
     return {
-        key: _reason(task, view, list(outdated[key.rpartition("-")[0]].values())[-COMPARED:])
+        key: _reason(task, view, list(outdated[task.cell.prefix].values())[-COMPARED:])
         for key, task in plan.tasks.items()
         if not view.current(task.cell).generation.result
     }

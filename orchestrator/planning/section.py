@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic_core import ErrorDetails
 
 from orchestrator.contract import unknown
 
@@ -35,3 +36,10 @@ class KeyProblem(ValueError):
     def __init__(self, key: object, message: str) -> None:
         super().__init__(message)
         self.key = key
+
+
+def explain(problem: ErrorDetails) -> str:
+    """One of pydantic's complaints, with the value at fault; or else the words of our own check."""
+    if cause := problem.get("ctx", {}).get("error"):
+        return str(cause)
+    return problem["msg"] + ("" if problem["type"] == "missing" else f" (got {problem['input']!r:.60})")

@@ -6,8 +6,8 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from orchestrator.contract import BadInput, Cell, unknown
-from orchestrator.planning.params import match_name, spell
+from orchestrator.contract import BadInput, Cell, match_name, unknown
+from orchestrator.planning.params import spell
 
 FIELDS = ("workload", "kind", "model", "family", "dataset", "eval_dataset", "fold", "seed")
 LISTED = 12
@@ -17,7 +17,7 @@ def select(cells: Sequence[Cell], text: str) -> list[Cell]:
     """Different keys must all match; a key given twice may match either value. Empty text picks all."""
     if not text.strip():
         return list(cells)
-    named = [cell for cell in cells if text in (cell.id, cell.name, cell.id.rpartition("-")[0])]
+    named = [cell for cell in cells if text in (cell.id, cell.name, cell.prefix)]
     if named or "=" not in text or "/" in text.partition("=")[0]:
         return named or _by_prefix(cells, text)
     wanted: defaultdict[str, set[str]] = defaultdict(set)

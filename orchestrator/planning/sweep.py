@@ -19,9 +19,14 @@ from orchestrator.planning.space import Search
 MOST_CELLS = 100_000
 
 
+def is_axis(value: Any) -> bool:
+    """Whether it is what `tune.grid_search` gives."""
+    return isinstance(value, Mapping) and set(value) == {"grid_search"}
+
+
 def _listed(value: Any) -> Any:
     """One name stands for a list of one, and `tune.grid_search([...])` for its values."""
-    if isinstance(value, Mapping) and set(value) == {"grid_search"}:
+    if is_axis(value):
         value = value["grid_search"]
     if isinstance(value, list | tuple | range):
         if len(value) > MOST_CELLS:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import ast
 import sys
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from orchestrator.contract import BadInput, Workload, load_object, unknown
-from orchestrator.planning.code import module_file, parse, source_root
+from orchestrator.contract import BadInput, Workload, check_defined, load_object, tidy_reference, unknown
+from orchestrator.planning.code import module_file, source_root
 
 
 @dataclass(frozen=True)
@@ -51,22 +50,9 @@ def find_workload(name: str, folder: Path) -> Declared:
     return Declared(name, name, found if isinstance(found, Workload) else Workload())
 
 
-def tidy_reference(reference: str) -> str:
-    """`models/mine.py:build` means `models.mine:build`."""
-    module, _, name = reference.partition(":")
-    return f"{module.removeprefix('./').removesuffix('.py').replace('/', '.')}:{name}"
-
-
 def check_reference(reference: str, folder: Path) -> bool:
     """Raise if the user's file lacks the name. True if the name is surely a function."""
     module, _, name = reference.partition(":")
     root = source_root(folder, module)
     file = module_file(root, module) if root else None
-    if file is None:
-        return False
-    tree = parse(file)
-    functions = [node.name for node in tree.body if isinstance(node, ast.FunctionDef)]
-    mentioned = {getattr(node, field, None) for node in ast.walk(tree) for field in ("id", "name", "asname")}
-    if not mentioned & {name, "*"}:
-        raise unknown(f"function in {file.name}:", name, functions)
-    return name in functions
+    return file is not None and check_defined(file, name)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import Literal
 
+from orchestrator.aggregate.wording import count
 from orchestrator.contract import BadInput
 from orchestrator.planning.plan import Task
 from orchestrator.store.checkpoints import committed_checkpoints
@@ -14,6 +15,12 @@ from orchestrator.store.transfer import concurrently
 from orchestrator.store.view import SweepView
 
 Answer = Literal["redo", "keep"]
+
+
+def answer_from(redo: bool, keep: bool) -> Answer | None:
+    if redo and keep:
+        raise BadInput("give --redo or --keep, not both")
+    return "redo" if redo else "keep" if keep else None
 
 
 def made_by_other_code(task: Task, view: SweepView) -> bool:
@@ -51,8 +58,8 @@ def settle_changes(tasks: Sequence[Task], view: SweepView, answer: Answer | None
 def _ask(tasks: Sequence[Task]) -> Answer:
     files = ", ".join(dict.fromkeys(name for task in tasks for name in task.source.own_files))
     news = (
-        f"Your code ({files}) has changed under the results or checkpoints of {len(tasks)} "
-        f"cell{'s' * (len(tasks) > 1)}, such as {tasks[0].cell.name}."
+        f"Your code ({files}) has changed under the results or checkpoints of {count(len(tasks), 'cell')}, "
+        f"such as {tasks[0].cell.name}."
     )
     if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
         raise BadInput(

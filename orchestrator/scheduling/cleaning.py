@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from orchestrator.contract import BadInput
-from orchestrator.planning.plan import published_cells
-from orchestrator.planning.pushed import CONTENTS
+from orchestrator.planning.published import published_cells
+from orchestrator.planning.pushed import CONTENTS, LISTING
 from orchestrator.planning.sweep import Sweep
 from orchestrator.scheduling.inspection import view_sweep
 from orchestrator.store.blobs import Blobs, get_json
@@ -17,7 +17,7 @@ from orchestrator.store.inputs import manifest_key
 from orchestrator.store.lease import Leases
 from orchestrator.store.ledger import INDEX, Ledger
 from orchestrator.store.records import cell_hash
-from orchestrator.store.transfer import drop_abandoned_scratch
+from orchestrator.store.scratch import drop_abandoned_scratch
 
 _CELL_KEY = re.compile(r"(.+?-[0-9a-f]{16})/g(\d+)/a(\d+)/([^/]+).*", re.DOTALL)
 SMALL_INPUT_BYTES = 2**20  # splits are small, and must stay as they were first made
@@ -86,7 +86,7 @@ def _input_files(blobs: Blobs, everything: bool) -> Garbage:
 
 
 def _cluster_leftovers(blobs: Blobs, folders: set[str]) -> Garbage:
-    listings = filter(None, (get_json(blobs, f"{folder}/pushed.json") for folder in folders))
+    listings = filter(None, (get_json(blobs, f"{folder}/{LISTING}") for folder in folders))
     wanted = {checksum for each in listings for part in ("data", "code") for checksum in each[part].values()}
     for name, size in blobs.keys(CONTENTS).items():
         if name not in wanted:

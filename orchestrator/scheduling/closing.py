@@ -43,6 +43,15 @@ def problems(view: SweepView, cells: Sequence[Cell]) -> list[tuple[State, str]]:
     return lines
 
 
+def say_problems(display: Display, view: SweepView, cells: Sequence[Cell]) -> None:
+    for state, line in problems(view, cells):
+        display.say(line, COLOURS[state])
+
+
+def say_stopped(display: Display, reason: str) -> None:
+    display.say(f"Stopped, since {reason}. Running it again goes on from the checkpoints.")
+
+
 def say_how_it_ended(
     display: Display,
     sweep: Sweep,
@@ -54,12 +63,11 @@ def say_how_it_ended(
 ) -> None:
     if report:
         display.say(f"\n{report.table}\n")
-    for state, line in problems(view, [task.cell for task in tasks]):
-        display.say(line, COLOURS[state])
+    say_problems(display, view, [task.cell for task in tasks])
     counts: Counter[str] = Counter(view.state(cell)[0] for cell in view.listed())
     took = "; there was nothing to run" if seconds is None else f", in {duration(seconds)}"
     display.say(f"{sweep.name}: {tally(counts).plain}{'' if stop_reason else took}.", "bold")
     if stop_reason:
-        display.say(f"Stopped, since {stop_reason}. Running it again goes on from the checkpoints.")
+        say_stopped(display, stop_reason)
     if report:
         display.say(f"  Report:  {report.folder / 'index.html'}\n  Curves:  {command(sweep, 'ui')}")

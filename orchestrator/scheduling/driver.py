@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import count
 
-from orchestrator.contract import BadInput, Cell
+from orchestrator.contract import BadInput, Cell, StoreError
 from orchestrator.execution.job import STOP_SECONDS, Ended, News
 from orchestrator.execution.pool import Pool
 from orchestrator.planning.measurements import Measurements
@@ -19,15 +19,15 @@ from orchestrator.scheduling.board import Device, Running, Work
 from orchestrator.scheduling.closing import logs_command
 from orchestrator.scheduling.display import Bar, Display
 from orchestrator.scheduling.fleet import Fleet
-from orchestrator.scheduling.jobs import Jobs, make_work, modules_to_preload
+from orchestrator.scheduling.jobs import NO_GPU_HERE, Jobs, make_work, modules_to_preload
 from orchestrator.scheduling.keeper import Keeper
 from orchestrator.scheduling.needs import Need
 from orchestrator.scheduling.outage import Outage
 from orchestrator.scheduling.scheduler import Scheduler
-from orchestrator.store.blobs import StoreError
 from orchestrator.store.records import AttemptId
 
 TICK_SECONDS = 0.25
+BRIEF_OUTAGE_SECONDS = 60  # after these, idle devices are given back
 LARGER_DEVICE_SECONDS = 600  # how long a cell that fits nowhere waits for the autoscaler to bring more
 
 
@@ -65,7 +65,7 @@ class Driver:
         gpus = bool(pool.gpus_present or self._could_grow)
         works = [make_work(task, self._view, gpus) for task in tasks]
         if jobs.in_place and not gpus and any(work.on_gpu for work in works):
-            raise BadInput("a grid asks for `device: gpu`, but this machine has no GPU")
+            raise BadInput(NO_GPU_HERE)
         self._scheduler = Scheduler(works, Measurements.load(self._ledger.blobs), self._sweep.retries)
         self._fleet = Fleet(pool, self._scheduler, display.say)
         self._outage = Outage(self._ledger, keeper, display.say)
@@ -125,6 +125,8 @@ class Driver:
 
     def _start_cells(self, now: float) -> None:
         if self._outage.is_on():
+            if self._outage.seconds > BRIEF_OUTAGE_SECONDS:
+                self._fleet.resize(paused=True)
             return
         self._fleet.resize()
         if self._fleet.is_gathering:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 
 from orchestrator.contract import BadInput
 from orchestrator.execution.actor import Greeting
-from orchestrator.execution.cluster import SHARE_THE_STORE
 from orchestrator.execution.job import STOP_SECONDS, Ended, News
 from orchestrator.execution.pool import Lost, Member, Pool
+from orchestrator.execution.shared_store import SHARE_THE_STORE
 from orchestrator.scheduling.board import Device, Host
 from orchestrator.scheduling.scheduler import Scheduler
 
@@ -77,7 +77,8 @@ class Fleet:
             else:
                 self._note_failed_start(heard)
 
-    def resize(self) -> None:
+    def resize(self, *, paused: bool = False) -> None:
+        """While the queue is `paused`, waiting cells neither hold a device nor ask for one."""
         now = time.monotonic()
         if now - self._resized < RESIZE_SECONDS:
             return
@@ -87,11 +88,16 @@ class Fleet:
             if member.node in draining and not device.draining:
                 device.draining = True
                 member.handle.drain.remote(STOP_SECONDS)
-            if device.running or (self._scheduler.waiting(device.is_gpu) and member.node not in draining):
+            is_wanted = self._scheduler.waiting(device.is_gpu) and not paused and member.node not in draining
+            if device.running or is_wanted:
                 self._busy_at[member] = now
             elif now - self._busy_at[member] > IDLE_SECONDS or member.node in draining:
                 self._pool.dismiss(member)
                 self._forget(member)
+        if paused:
+            self._pool.want_gpus(0)
+            self._pool.want_cpus(False)
+            return
         leaving = sum(
             device.is_gpu and device.draining and not device.running for device in self._devices.values()
         )

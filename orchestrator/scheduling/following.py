@@ -6,9 +6,10 @@ import time
 from collections import Counter
 from contextlib import suppress
 
+from orchestrator.contract import StoreError
 from orchestrator.planning.plan import Plan
 from orchestrator.scheduling.display import Bar, Display
-from orchestrator.store.blobs import Blobs, StoreError
+from orchestrator.store.blobs import Blobs
 from orchestrator.store.lease import RENEW_SECONDS, Leases
 from orchestrator.store.ledger import Ledger
 from orchestrator.store.view import SweepView

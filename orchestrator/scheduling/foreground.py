@@ -15,7 +15,7 @@ from orchestrator.execution.claims import claim_attempt
 from orchestrator.execution.devices import Hardware
 from orchestrator.execution.job import Job
 from orchestrator.scheduling.display import Display
-from orchestrator.store.transfer import scratch_folder
+from orchestrator.store.scratch import scratch_folder
 from orchestrator.store.view import SweepView
 
 

@@ -6,7 +6,9 @@ from dataclasses import replace
 
 from orchestrator.contract import Outcome
 from orchestrator.planning.expand import make_plan
-from orchestrator.planning.plan import Plan, published_plan, store_place, sweep_folder
+from orchestrator.planning.places import store_place, sweep_folder
+from orchestrator.planning.plan import Plan
+from orchestrator.planning.published import published_plan
 from orchestrator.planning.sweep import Sweep
 from orchestrator.store.lease import Leases
 from orchestrator.store.ledger import Ledger, open_store

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import shutil
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from orchestrator.contract import BadInput, Input, Unavailable, fingerprint
+from orchestrator.contract import BadInput, Builder, Input, Unavailable, fingerprint
 from orchestrator.execution.job import Job, Upstream
-from orchestrator.planning.code import copy_input, slow_imports, source_hash
+from orchestrator.planning.code import slow_imports, source_hash
 from orchestrator.planning.datasets import PlainDataset
 from orchestrator.planning.files import visible_files
-from orchestrator.planning.plan import Plan, Task
+from orchestrator.planning.plan import Plan, Task, sources_of
 from orchestrator.scheduling.board import Work
+from orchestrator.scheduling.display import Display
 from orchestrator.store.inputs import InputBuilder
 from orchestrator.store.view import SweepView
 
 GB = 2**30
+NO_GPU_HERE = "a grid asks for `device: gpu`, but this machine has no GPU"
 
 
 def make_work(task: Task, view: SweepView, gpus_offered: bool) -> Work:
@@ -36,7 +39,7 @@ def make_work(task: Task, view: SweepView, gpus_offered: bool) -> Work:
 
 
 def modules_to_preload(tasks: Sequence[Task]) -> list[str]:
-    sources = {id(task.source): task.source for task in tasks}.values()
+    sources = sources_of(tasks)
     declared = (name for source in sources for name in source.declared.workload.preload)
     own = {file for source in sources for file in source.own_files.values()}
     return list(dict.fromkeys([*declared, *slow_imports(own)]))
@@ -52,9 +55,15 @@ class Jobs:
     _inputs: dict[str, dict[str, str]] = field(default_factory=dict)
     _copies: dict[object, Input] = field(default_factory=dict)
 
-    def prepare(self, tasks: Sequence[Task], show: Callable[[str, int, int], None]) -> dict[str, str]:
+    def prepare(self, tasks: Sequence[Task], display: Display) -> dict[str, str]:
         """Build every input. Gives the reason for each cell whose inputs cannot be had."""
-        builder = InputBuilder(self.view.ledger.blobs, show)
+        try:
+            unblocked = [task for task in tasks if task.cell.id not in self.plan.blocked]
+            return self._build(unblocked, InputBuilder(self.view.ledger.blobs, display.preparing))
+        finally:
+            display.clear()
+
+    def _build(self, tasks: Sequence[Task], builder: InputBuilder) -> dict[str, str]:
         unavailable: dict[str, str] = {}
         mistakes: dict[str, str] = {}
         blocked = {}
@@ -124,25 +133,27 @@ class Jobs:
         if isinstance(dataset, PlainDataset) and (path := dataset.spec.path):
             if path not in self._copies:
                 key = f"copy-{fingerprint([path.name, dataset.content])}"
-                self._copies[path] = copy_input(key, f"copy of {dataset.spec.name}", _named(path, path.name))
+                self._copies[path] = _copy_input(
+                    key, f"copy of {dataset.spec.name}", visible_files(path, path.name)
+                )
             shipped["data"] = self._copies[path]
         return shipped
 
     def _code_input(self, task: Task) -> Input:
         files = dict(task.source.own_files)
-        for place in self.plan.sweep.code:
-            path = self.plan.files.locate(place)
-            inside = path.is_relative_to(self.plan.sweep.folder)
-            files |= _named(
-                path, path.relative_to(self.plan.sweep.folder).as_posix() if inside else path.name
-            )
-        return copy_input(f"code-{source_hash(files)}", "your code", files)
+        for path in map(self.plan.files.locate, self.plan.sweep.code):
+            files |= visible_files(path, self.plan.name_beside(path) or path.name)
+        return _copy_input(f"code-{source_hash(files)}", "your code", files)
 
 
-def _named(path: Path, name: str) -> dict[str, Path]:
-    if path.is_file():
-        return {name: path}
-    return {f"{name}/{inner}": file for inner, file in visible_files(path).items()}
+def _copy_input(key: str, label: str, files: Mapping[str, Path]) -> Input:
+    def build(folder: Path, builder: Builder) -> None:
+        for done, (name, path) in enumerate(files.items()):
+            builder.progress(done, len(files))
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, folder / name)
+
+    return Input(key, label, build, sum(path.stat().st_size for path in files.values()))
 
 
 def _hash_now(task: Task) -> str:

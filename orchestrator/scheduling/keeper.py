@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from orchestrator.store.blobs import StoreError
+from orchestrator.contract import StoreError
 from orchestrator.store.lease import RENEW_SECONDS, Lease, Leases
 
 

@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from orchestrator.contract import StoreError
 from orchestrator.scheduling.keeper import Keeper
-from orchestrator.store.blobs import StoreError
 from orchestrator.store.ledger import Ledger
 
 PROBE_BYTES = 2**20
@@ -23,6 +23,11 @@ class Outage:
         self._since: float | None = None
         self._ended = float("-inf")
         self._pause = self._probe_at = 0.0
+
+    @property
+    def seconds(self) -> float:
+        """For which it has been on."""
+        return 0 if self._since is None else time.monotonic() - self._since
 
     def begin(self, problem: str) -> None:
         if self._since is None:
@@ -50,7 +55,7 @@ class Outage:
         if self._keeper.store_problem:
             self.begin(self._keeper.store_problem)
         if self._since is not None and time.monotonic() >= self._probe_at:
-            if time.monotonic() - self._since > PATIENCE_SECONDS:
+            if self.seconds > PATIENCE_SECONDS:
                 self._keeper.ask_to_stop("the store has been failing for an hour")
             with suppress(StoreError):
                 self._probe()

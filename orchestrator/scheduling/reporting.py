@@ -10,10 +10,11 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-from orchestrator.contract import Workload, fingerprint
-from orchestrator.planning.plan import safe_name, sweep_folder
+from orchestrator.aggregate.output.folder import MANIFEST, listed_files, write_files
+from orchestrator.contract import fingerprint
+from orchestrator.planning.places import safe_name, sweep_folder
 from orchestrator.planning.sweep import Sweep
-from orchestrator.planning.workloads import find_workload
+from orchestrator.planning.workloads import Declared, find_workload
 from orchestrator.scheduling.inspection import reportable
 from orchestrator.store.blobs import encode, get_json
 from orchestrator.store.transfer import concurrently, files_beneath, upload_files
@@ -32,6 +33,7 @@ def loading_report_libraries() -> Iterator[None]:
     with ThreadPoolExecutor(1) as loader:
         for module in (
             "orchestrator.aggregate.report",
+            "scipy.stats",
             "matplotlib.figure",
             "matplotlib.backends.backend_pdf",
         ):
@@ -39,57 +41,59 @@ def loading_report_libraries() -> Iterator[None]:
         yield
 
 
-def write_sweep_report(sweep: Sweep, view: SweepView, out: Path) -> str:
-    from orchestrator.aggregate.report import write_report
+class SweepReport:
+    """Of the results as they are now."""
 
-    declared = [find_workload(grid.workload, sweep.folder) for grid in sweep.grids]
-    # The user's own report sections may have been edited since.
-    if all(each.is_installed for each in declared) and (table := _copy_from_bucket(sweep, view, out)):
-        return table
-    workloads: dict[str, Workload] = {each.name: each.workload for each in declared}
-    return write_report(sweep.name, reportable(view), workloads, out)
+    def __init__(self, sweep: Sweep, view: SweepView) -> None:
+        self._sweep, self._blobs, self._outcomes = sweep, view.ledger.blobs, reportable(view)
+        self._prefix = f"{sweep_folder(sweep)}/report"
+        facts = [
+            [vars(o.cell), o.state, o.metrics, o.error, view.stored(o.cell).number] for o in self._outcomes
+        ]
+        self._stamp = fingerprint([version("foldsweep"), facts])
+        last = get_json(self._blobs, f"{self._prefix}.json")
+        self._kept = last if last and last["stamp"] == self._stamp else None
 
+    def write(self, out: Path) -> str:
+        """Gives the table for the terminal. The user's own sections may have been edited, so are made anew."""
+        is_ours = all(each.is_installed for each in self._declared())
+        return (is_ours and self._copy_from_bucket(out)) or self._make(out)
 
-def refresh_report(sweep: Sweep, view: SweepView) -> Report | None:
-    """The report of the results as they are, which is made only if they have changed. None if there are none."""
-    outcomes, blobs = reportable(view), view.ledger.blobs
-    if not any(outcome.state == "done" for outcome in outcomes):
-        return None
-    prefix = f"{sweep_folder(sweep)}/report"
-    folder = blobs.folder / prefix if blobs.folder else sweep.folder / f"{safe_name(sweep.name)}-report"
-    stamp, last = _stamp(view), get_json(blobs, f"{prefix}.json")
-    if last and last["stamp"] == stamp and all((folder / name).exists() for name in last["files"]):
-        return Report(folder, last["table"])
-    if table := _copy_from_bucket(sweep, view, folder):
+    def refresh(self) -> Report | None:
+        """The store's own report, which is made only if the results have changed. None if there are none."""
+        if not any(outcome.state == "done" for outcome in self._outcomes):
+            return None
+        blobs, prefix, sweep = self._blobs, self._prefix, self._sweep
+        folder = blobs.folder / prefix if blobs.folder else sweep.folder / f"{safe_name(sweep.name)}-report"
+        if self._kept and all((folder / name).exists() for name in self._kept["files"]):
+            return Report(folder, self._kept["table"])
+        if table := self._copy_from_bucket(folder):
+            return Report(folder, table)
+        table = self._make(folder)
+        files = files_beneath(folder)
+        if not blobs.folder:
+            upload_files(blobs, prefix, files)
+            blobs.delete(f"{prefix}/{name}" for name in blobs.keys(prefix) if name not in files)
+        blobs.put(f"{prefix}.json", encode({"stamp": self._stamp, "table": table, "files": list(files)}))
         return Report(folder, table)
-    table = write_sweep_report(sweep, view, folder)
-    files = files_beneath(folder)
-    if not blobs.folder:
-        upload_files(blobs, prefix, files)
-        blobs.delete(f"{prefix}/{name}" for name in blobs.keys(prefix) if name not in files)
-    blobs.put(f"{prefix}.json", encode({"stamp": stamp, "table": table, "files": list(files)}))
-    return Report(folder, table)
 
+    def _declared(self) -> list[Declared]:
+        return [find_workload(grid.workload, self._sweep.folder) for grid in self._sweep.grids]
 
-def _stamp(view: SweepView) -> str:
-    facts = [
-        [vars(o.cell), o.state, o.metrics, o.error, view.stored(o.cell).number] for o in reportable(view)
-    ]
-    return fingerprint([version("foldsweep"), facts])
+    def _make(self, out: Path) -> str:
+        from orchestrator.aggregate.report import write_report
 
+        workloads = {each.name: each.workload for each in self._declared()}
+        return write_report(self._sweep.name, self._outcomes, workloads, out)
 
-def _copy_from_bucket(sweep: Sweep, view: SweepView, out: Path) -> str | None:
-    """Gives the table, if the bucket's report is up to date. Making it again would fetch the prepared images."""
-    from orchestrator.aggregate.output.folder import MANIFEST, write_files
-
-    blobs, prefix = view.ledger.blobs, f"{sweep_folder(sweep)}/report"
-    last = None if blobs.folder else get_json(blobs, f"{prefix}.json")
-    if not last or last["stamp"] != _stamp(view):
-        return None
-    names = (blobs.get(f"{prefix}/{MANIFEST}") or b"").decode().split()
-    contents = concurrently(lambda name: blobs.get(f"{prefix}/{name}"), names)
-    files = {name: content for name, content in zip(names, contents, strict=True) if content is not None}
-    if not names or len(files) < len(names) or any(name.startswith("/") or ".." in name for name in names):
-        return None
-    write_files(out, files)
-    return str(last["table"])
+    def _copy_from_bucket(self, out: Path) -> str | None:
+        """Gives the table, if the bucket's report is up to date. Making it would fetch the prepared images."""
+        if self._blobs.folder or not self._kept:
+            return None
+        names = listed_files(self._blobs.get(f"{self._prefix}/{MANIFEST}") or b"")
+        contents = concurrently(lambda name: self._blobs.get(f"{self._prefix}/{name}"), names)
+        files = {name: content for name, content in zip(names, contents, strict=True) if content is not None}
+        if not names or len(files) < len(names):
+            return None
+        write_files(out, files)
+        return str(self._kept["table"])

@@ -8,11 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
-from orchestrator.contract import BadInput, Cell
-from orchestrator.execution.cluster import connected, is_connected, refuse_unshared_store
+from orchestrator.contract import BadInput, Cell, StoreError
+from orchestrator.execution.cluster import connected, is_embedded
 from orchestrator.execution.job import IN_CELL
+from orchestrator.execution.shared_store import refuse_unshared_store
 from orchestrator.planning.expand import make_plan
-from orchestrator.planning.plan import Plan, Task, publish_plan, store_place, sweep_folder
+from orchestrator.planning.places import store_place, sweep_folder
+from orchestrator.planning.plan import Plan, Task
+from orchestrator.planning.published import publish_plan
 from orchestrator.planning.selection import select
 from orchestrator.planning.sweep import Sweep
 from orchestrator.scheduling.changes import Answer, settle_changes
@@ -21,9 +24,9 @@ from orchestrator.scheduling.display import Display
 from orchestrator.scheduling.following import follow
 from orchestrator.scheduling.jobs import Jobs
 from orchestrator.scheduling.keeper import Keeper
-from orchestrator.scheduling.reporting import loading_report_libraries, refresh_report
+from orchestrator.scheduling.reporting import SweepReport, loading_report_libraries
 from orchestrator.scheduling.scheduler import Scheduler
-from orchestrator.store.blobs import StoreError, patiently
+from orchestrator.store.blobs import patiently
 from orchestrator.store.lease import Leases
 from orchestrator.store.ledger import Ledger, open_store
 from orchestrator.store.view import SweepView
@@ -69,12 +72,8 @@ class Session:
         lease.blocked = {
             key: why for key, why in lease.blocked.items() if key in self.plan.tasks and key not in chosen
         }
-        jobs = Jobs(self.plan, self.view, in_place=not (self.address or is_connected()))
-        try:
-            unblocked = [task for task in undone if task.cell.id not in self.plan.blocked]
-            lease.blocked |= jobs.prepare(unblocked, self.display.preparing)
-        finally:
-            self.display.clear()
+        jobs = Jobs(self.plan, self.view, in_place=is_embedded(self.address))
+        lease.blocked |= jobs.prepare(undone, self.display)
         stuck = {*self.plan.blocked, *lease.blocked} & {task.cell.id for task in undone}
         for task in undone:
             if task.cell.upstream in stuck:
@@ -84,9 +83,7 @@ class Session:
     def drive(self, jobs: Jobs, tasks: Sequence[Task], *overseers: Callable[[Scheduler], None]) -> None:
         self.feed.start()
         with connected(self.address), self.keeper.catching_signals():
-            from orchestrator.scheduling.driver import (
-                Driver,
-            )  # only now, since Ray reads its settings on import
+            from orchestrator.scheduling.driver import Driver  # Ray reads its settings on import
 
             with loading_report_libraries():
                 Driver(jobs, tasks, self.keeper, self.display, self.feed.changed).run(overseers)
@@ -146,7 +143,9 @@ def run_sweep(sweep: Sweep, options: Options) -> bool:
         view.driver = None  # nothing is running any more
         report = None
         if not keeper.stop_reason:
-            report = patiently(lambda: refresh_report(sweep, view), REPORT_PATIENCE_SECONDS, lambda: True)
+            report = patiently(
+                lambda: SweepReport(sweep, view).refresh(), REPORT_PATIENCE_SECONDS, lambda: True
+            )
         session.feed.catch_up(report.folder if report else None, hurry=bool(keeper.stop_reason))
         seconds = time.monotonic() - began if runnable else None
         say_how_it_ended(session.display, sweep, view, tasks, report, keeper.stop_reason, seconds)

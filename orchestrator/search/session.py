@@ -13,8 +13,7 @@ from orchestrator.execution.job import watched_metric
 from orchestrator.planning.selection import select
 from orchestrator.planning.sweep import Sweep
 from orchestrator.scheduling.changes import settle_changes
-from orchestrator.scheduling.closing import command, problems
-from orchestrator.scheduling.display import COLOURS
+from orchestrator.scheduling.closing import command, say_problems, say_stopped
 from orchestrator.scheduling.session import Options, Session, open_session
 from orchestrator.search.asha import stops, winner
 from orchestrator.search.referee import Referee
@@ -36,10 +35,9 @@ def search_sweep(sweep: Sweep, options: Options, out: Path | None) -> bool:
         session.view.driver = None  # nothing is running any more
         session.feed.catch_up(hurry=bool(session.keeper.stop_reason))
         cells = _cells(chosen)
-        for state, line in problems(session.view, cells):
-            session.display.say(line, COLOURS[state])
+        say_problems(session.display, session.view, cells)
         if reason := session.keeper.stop_reason:
-            session.display.say(f"Stopped, since {reason}. Running it again goes on from the checkpoints.")
+            say_stopped(session.display, reason)
             return False
         _announce(sweep, session, referee, contests, out)
         return all(session.view.state(cell)[0] == "done" for cell in cells) and all(

@@ -7,14 +7,14 @@ from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from orchestrator.aggregate.metrics import sounds_lower_is_better
+from orchestrator.aggregate.metrics import lower_is_better
 from orchestrator.contract import BadInput, Cell
 from orchestrator.planning.datasets import Datasets
 from orchestrator.planning.expand import Expansion, cell_id
-from orchestrator.planning.files import LocalFiles
 from orchestrator.planning.grid import CheckedGrid
 from orchestrator.planning.params import describe
 from orchestrator.planning.plan import Plan, Task
+from orchestrator.planning.pushed import SweepFiles
 from orchestrator.planning.space import Search
 from orchestrator.planning.sweep import MOST_CELLS, Sweep
 from orchestrator.search.asha import Rule
@@ -54,7 +54,7 @@ def searching(sweep: Sweep) -> Sweep:
 
 def plan_search(sweep: Sweep) -> tuple[Plan, list[Contest]]:
     """For each grid, the plan lists every contest's first trial, then every second one, and so on."""
-    plan = Plan(searching(sweep), LocalFiles(sweep.folder))
+    plan = Plan(searching(sweep), SweepFiles(sweep))
     datasets = Datasets(sweep, plan.files)
     searched = {index: grid.search for index, grid in enumerate(sweep.grids) if grid.search}
     if not searched:
@@ -131,7 +131,7 @@ def _trials(
 
 def _rule(grid: CheckedGrid, search: Search, cell: Cell) -> Rule:
     workload, epochs = grid.workload, cell.params.get("epochs")
-    lower = grid.primary in workload.lower_is_better or sounds_lower_is_better(grid.primary)
+    lower = lower_is_better(workload, grid.primary)
     return Rule(
         mode=search.mode or ("min" if lower else "max"),
         grace_period=search.grace_period or (max(epochs // 10, 1) if isinstance(epochs, int) else 1),

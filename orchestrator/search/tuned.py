@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from io import StringIO
 from pathlib import Path
@@ -13,7 +12,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from orchestrator.contract import BadInput, fingerprint
-from orchestrator.planning.plan import safe_name
+from orchestrator.planning.params import plain_data
+from orchestrator.planning.places import safe_name
 from orchestrator.planning.sweep import Sweep
 
 SEAL = "# Written by `foldsweep search`, which replaces this file only while it is unedited: "
@@ -83,8 +83,7 @@ def _key(section: Mapping[Any, Any], name: str) -> Any:
 
 
 def _described(sweep: Sweep) -> Any:
-    described = sweep.model_dump(exclude_defaults=True)
-    return json.loads(json.dumps(described, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v)))
+    return plain_data(sweep.model_dump(exclude_defaults=True))
 
 
 def _meaning(text: str) -> Any:

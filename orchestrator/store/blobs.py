@@ -8,11 +8,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+from orchestrator.contract import StoreError
+
 T = TypeVar("T")
-
-
-class StoreError(Exception):
-    """The store cannot be reached, refuses us or is full. It is never a cell's fault."""
 
 
 class Blobs(Protocol):

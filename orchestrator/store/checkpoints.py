@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from hashlib import file_digest, sha256
+from hashlib import sha256
 from pathlib import Path
 
 from orchestrator.contract import Point
 from orchestrator.store.blobs import Blobs, encode, get_json
 from orchestrator.store.records import AttemptId, generation_folder
+from orchestrator.store.transfer import checksum_file
 
 KEPT = 2
 _KEY = re.compile(r"a(\d+)/checkpoints/(?:(\d+)\.json|.+)")
@@ -41,11 +42,6 @@ class Checkpoint:
 
     def keys(self) -> set[str]:
         return {self.manifest_key, self.state_key, *map(self.artifact_key, self.artifacts)}
-
-
-def checksum_file(path: Path) -> str:
-    with path.open("rb") as file:
-        return file_digest(file, "sha256").hexdigest()
 
 
 def write_checkpoint(

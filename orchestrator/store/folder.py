@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
-from orchestrator.store.blobs import StoreError
+from orchestrator.contract import StoreError
 
 DRAFT = ".foldsweep-draft"
 

@@ -8,7 +8,9 @@ from uuid import uuid4
 
 from orchestrator.contract import Input
 from orchestrator.store.blobs import Blobs, delete_beneath, encode, get_json
-from orchestrator.store.transfer import files_beneath, local_copy, machine_lock, scratch_folder, upload_files
+from orchestrator.store.machine import machine_lock
+from orchestrator.store.scratch import scratch_folder
+from orchestrator.store.transfer import files_beneath, local_copy, upload_files
 
 
 def manifest_key(key: str) -> str:

@@ -14,7 +14,7 @@ from uuid import uuid4
 import psutil
 
 from orchestrator.store.blobs import Blobs, encode, get_json
-from orchestrator.store.transfer import machine_id
+from orchestrator.store.machine import is_running, machine_id
 
 RENEW_SECONDS = 2
 EXPIRY_SECONDS = 60
@@ -39,13 +39,7 @@ class Lease:
     def is_live(self) -> bool:
         if self.released or time.time() - self.renewed >= EXPIRY_SECONDS:
             return False
-        if self.machine != machine_id():
-            return True
-        try:
-            process = psutil.Process(self.pid)
-            return abs(process.create_time() - self.born) < 2 and process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
+        return self.machine != machine_id() or is_running(self.pid, self.born)
 
 
 class Leases:

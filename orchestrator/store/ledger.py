@@ -13,8 +13,8 @@ import zlib
 from collections import defaultdict
 from contextlib import suppress
 
-from orchestrator.contract import BadInput
-from orchestrator.store.blobs import Blobs, StoreError, encode, get_json
+from orchestrator.contract import BadInput, StoreError
+from orchestrator.store.blobs import Blobs, encode, get_json
 from orchestrator.store.places import open_blobs
 from orchestrator.store.records import AttemptId, History, Record, cell_hash
 from orchestrator.store.transfer import concurrently

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,15 +21,3 @@ def open_blobs(place: str) -> Blobs:
     from orchestrator.store.folder import FolderBlobs
 
     return FolderBlobs(Path(place))
-
-
-def cache_folder() -> Path:
-    """This machine's folder for things that can be made again."""
-    if chosen := os.environ.get("FOLDSWEEP_CACHE"):
-        folder = Path(chosen)
-    else:
-        from platformdirs import user_cache_path
-
-        folder = user_cache_path("foldsweep")
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder

@@ -107,9 +107,8 @@ class History:
                 self._generation(generation).result = record
             case [generation, attempt, what]:
                 held = self._generation(generation)
-                {"claim": held.claims, "end": held.ends, "verdict": held.verdicts}[what][int(attempt[1:])] = (
-                    record
-                )
+                by_attempt = {"claim": held.claims, "end": held.ends, "verdict": held.verdicts}[what]
+                by_attempt[int(attempt[1:])] = record
 
     def _generation(self, label: str) -> Generation:
         return self.generations.setdefault(int(label[1:]), Generation())

@@ -17,8 +17,8 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from botocore.retries.standard import ExponentialBackoff
 
-from orchestrator.store.blobs import StoreError
-from orchestrator.store.places import cache_folder
+from orchestrator.contract import StoreError
+from orchestrator.store.machine import cache_folder
 
 MISSING = {"404", "NoSuchKey"}
 RACE_TRIES = 8

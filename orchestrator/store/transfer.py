@@ -2,22 +2,15 @@
 
 from __future__ import annotations
 
-import os
-import shutil
-import socket
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from hashlib import file_digest
 from pathlib import Path
 from typing import TypeVar
 
-import psutil
-from filelock import FileLock
-
 from orchestrator.contract import BadInput, fingerprint
-from orchestrator.store.blobs import Blobs, StoreError
-from orchestrator.store.places import cache_folder
+from orchestrator.store.blobs import Blobs
+from orchestrator.store.machine import cache_folder, machine_lock
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -28,13 +21,14 @@ def concurrently(action: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return list(pool.map(action, items))
 
 
-def machine_lock(*subject: str) -> FileLock:
-    """Keeps other processes on this machine from doing the same work."""
-    return FileLock(cache_folder() / "locks" / fingerprint(subject))
-
-
 def files_beneath(folder: Path) -> dict[str, Path]:
+    """Every file, hidden or not, of a folder that foldsweep or a cell has filled."""
     return {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
+
+
+def checksum_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()
 
 
 def upload_files(blobs: Blobs, prefix: str, files: Mapping[str, Path]) -> dict[str, int]:
@@ -72,32 +66,6 @@ def fetch(url: str) -> Path:
     with machine_lock(str(folder)):
         _download(blobs, {k: folder / path for k, path in wanted.items() if not (folder / path).exists()})
     return folder / name
-
-
-@contextmanager
-def scratch_folder(blobs: Blobs) -> Iterator[Path]:
-    """A temporary folder, named so that `drop_abandoned_scratch` can tell when its owner has died."""
-    try:
-        blobs.scratch.mkdir(parents=True, exist_ok=True)
-        folder = Path(tempfile.mkdtemp(dir=blobs.scratch, prefix=f"{machine_id()}-{os.getpid()}-"))
-    except OSError as error:
-        raise StoreError(f"cannot write in {blobs.scratch}: {error}") from error
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def drop_abandoned_scratch(blobs: Blobs) -> None:
-    for folder in blobs.scratch.glob(f"{machine_id()}-*"):
-        if not psutil.pid_exists(int(folder.name.split("-")[1])):
-            shutil.rmtree(folder, ignore_errors=True)
-
-
-def machine_id() -> str:
-    """Equal for two processes only if they can see each other's process ids."""
-    namespace = Path("/proc/self/ns/pid")
-    return fingerprint([socket.gethostname(), str(namespace.readlink()) if namespace.is_symlink() else ""])
 
 
 def inside(name: str, what: str = "stored") -> Path:

@@ -10,6 +10,8 @@ from orchestrator.store.blobs import Blobs
 from orchestrator.store.records import Generation, Record
 from orchestrator.store.view import StoredCell, SweepView
 
+FINISH = "finish"  # in place of an entry: there will be no more
+
 
 @dataclass(frozen=True)
 class Entry:

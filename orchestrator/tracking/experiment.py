@@ -13,8 +13,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Run
 from mlflow.version import VERSION
 
-from orchestrator.store.places import cache_folder
-from orchestrator.store.transfer import machine_lock
+from orchestrator.store.machine import cache_folder, machine_lock
 from orchestrator.tracking.target import Target
 
 TRAINING = {"mlflow.experimentKind": "custom_model_development"}

@@ -11,7 +11,7 @@ from pathlib import Path
 from orchestrator.contract import Cell, fingerprint
 from orchestrator.store.blobs import encode
 from orchestrator.store.view import SweepView
-from orchestrator.tracking.entries import Entry
+from orchestrator.tracking.entries import FINISH, Entry
 from orchestrator.tracking.target import IMPATIENT, PRIVATE, Target
 
 QUICK_FINISH_SECONDS = 5
@@ -56,7 +56,7 @@ class Feed:
         assert self._process
         if report:
             self._send({"folder": str(report), "stamp": stamp})
-        self._send("finish")
+        self._send(FINISH)
         with suppress(subprocess.TimeoutExpired, OSError):
             if self._process.wait(QUICK_FINISH_SECONDS if hurry else None) == 0 and not self._target.server:
                 self._marker.write_text(self._mark(stamp))

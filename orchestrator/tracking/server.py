@@ -7,7 +7,7 @@ import socket
 import sys
 
 from orchestrator.contract import BadInput
-from orchestrator.store.transfer import machine_lock
+from orchestrator.store.machine import machine_lock
 from orchestrator.tracking.target import PRIVATE, Target
 
 HOST = "127.0.0.1"

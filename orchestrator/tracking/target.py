@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.contract import fingerprint
-from orchestrator.store.places import cache_folder, is_remote
+from orchestrator.store.machine import cache_folder
+from orchestrator.store.places import is_remote
 
 # No telemetry or catalogue download; and a server that is down must fail in seconds, not minutes.
 PRIVATE = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "1", "MLFLOW_MODEL_CATALOG_URI": ""}

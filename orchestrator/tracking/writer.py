@@ -10,12 +10,11 @@ from pathlib import Path
 from threading import Condition, Thread
 from typing import Any
 
-from orchestrator.store.transfer import machine_lock
-from orchestrator.tracking.entries import Entry
+from orchestrator.store.machine import machine_lock
+from orchestrator.tracking.entries import FINISH, Entry
 from orchestrator.tracking.target import Target, without_credentials
 
 LONGEST_PAUSE_SECONDS = 30
-FINISH = "finish"
 
 
 class Inbox:

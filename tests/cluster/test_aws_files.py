@@ -11,9 +11,9 @@ import boto3
 import pytest
 from ruamel.yaml import YAML
 
+from orchestrator.contract import StoreError
 from orchestrator.execution.notice import SPOT_METADATA
 from orchestrator.planning.reading import read_sweep
-from orchestrator.store.blobs import StoreError
 from orchestrator.store.s3 import S3Blobs
 from orchestrator.store.transfer import fetch
 from tests.cluster.aws import BUCKET, STORE, mock_aws

@@ -5,6 +5,7 @@ import pytest
 
 from orchestrator.contract import BadInput
 from orchestrator.execution import cluster
+from orchestrator.execution.shared_store import refuse_unshared_store
 from tests.services import free_port
 
 
@@ -34,9 +35,9 @@ def test_only_a_store_on_this_machines_own_disk_is_in_doubt(monkeypatch, place, 
     mounts = [("/", "ext4"), ("/mnt/lab", "tmpfs"), ("/mnt/lab", "nfs4"), ("/mnt/lab/local", "xfs")]
     partitions = [SimpleNamespace(mountpoint=point, fstype=kind) for point, kind in mounts]
     monkeypatch.setattr(psutil, "disk_partitions", lambda all: partitions)
-    cluster.refuse_unshared_store(place, None)
+    refuse_unshared_store(place, None)
     try:
-        cluster.refuse_unshared_store(place, "no address")
+        refuse_unshared_store(place, "no address")
     except BadInput:
         assert asks_the_cluster
     else:

@@ -9,6 +9,7 @@ from orchestrator.planning.expand import make_plan
 from orchestrator.planning.pushed import Pushed
 from orchestrator.planning.reading import read_sweep
 from orchestrator.scheduling.display import Display
+from orchestrator.search.trials import plan_search
 from tests.cluster.aws import STORE, mock_aws
 from tests.cluster.project import write_project, write_sweep
 from tests.cluster.studies import write_pictures
@@ -51,7 +52,7 @@ def test_the_head_plans_the_same_cells_from_pushed_pictures_and_weights(aws, tmp
           zipped: {{path: zipped.zip, layout: pairs}}
         grids:
           - {{workload: gan, models: [dense121gan], datasets: [far, listed, zipped], folds: 2,
-              params: {{weights: encoder.pth}}}}
+              params: {{weights: encoder.pth}}, search: {{trials: 2, space: {{lr: "uniform(0.1, 1)"}}}}}}
     """)
     planned = make_plan(read_sweep(laptop / "sweep.yaml"))
     push(laptop / "sweep.yaml")
@@ -60,6 +61,7 @@ def test_the_head_plans_the_same_cells_from_pushed_pictures_and_weights(aws, tmp
     shutil.rmtree(tmp_path / "far away")
     assert make_plan(sweep).cells == planned.cells
     assert len(planned.cells) == 6
+    assert len(plan_search(sweep)[0].cells) == 12
 
 
 def test_a_second_push_sends_only_what_changed_and_the_head_takes_it_up(aws, tmp_path, capsys):

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from orchestrator.contract import BadInput, DatasetSpec, Files
+from workloads.commands.progress import progress_bar
 
 
 def data(
@@ -37,8 +38,6 @@ def data(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with an entry per image.")] = False,
 ) -> None:
     """Show what a dataset holds, and what is wrong with it."""
-    from rich.console import Console
-    from rich.progress import Progress
 
     from workloads.data.describe import describe
     from workloads.data.inputs import identify
@@ -49,14 +48,12 @@ def data(
     if sheet and spec.path and sheet.resolve().is_relative_to(spec.path.resolve()):
         raise BadInput(f"--sheet {sheet} is inside the dataset, where nothing is written")
     dataset = identify(spec, files)
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Reading", total=dataset.size)
+    with progress_bar("Reading", dataset.size) as show:
         summary = summarise(
             dataset,
             {"gan": size or 256, "ugi": size or 224},
             sheet or files.cache / "contact-sheets" / f"{dataset.content}.jpg",
-            lambda done, _: bar.update(task, completed=done),
+            lambda done, _: show(done),
         )
     text = json.dumps(summary, indent=1) if as_json else describe(summary)
     typer.echo(text.encode(errors="backslashreplace").decode())

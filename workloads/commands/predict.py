@@ -1,12 +1,13 @@
 """`foldsweep predict`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from orchestrator.aggregate.wording import count
 from orchestrator.contract import BadInput, Host
+from workloads.commands.progress import progress_bar
 from workloads.evaluation.members import choose_members
 
 
@@ -28,9 +29,6 @@ def predict(
     source, out = host.files().locate(images), out.expanduser()
     members = choose_members(host.outcomes(sweep, cell))
 
-    from rich.console import Console
-    from rich.progress import Progress
-
     from workloads.evaluation.destination import Destination, find_pictures
     from workloads.evaluation.ensemble import Ensemble
     from workloads.evaluation.prediction import predict_pictures
@@ -39,9 +37,8 @@ def predict(
     ensemble = Ensemble(members, device.lower())
     destination = Destination(out, ensemble.card)
     destination.open(pictures, ensemble.cells, overwrite)
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
-        task = progress.add_task("Predicting", total=len(pictures))
-        unreadable = predict_pictures(ensemble, pictures, destination, lambda: progress.advance(task))
+    with progress_bar("Predicting", len(pictures)) as show:
+        unreadable = predict_pictures(ensemble, pictures, destination, show)
 
     first, done = members[0].cell, len(pictures) - len(unreadable)
     by = (
@@ -49,6 +46,6 @@ def predict(
         if len(members) == 1
         else f"the mean of {len(members)} cells of {first.model} on {first.dataset}"
     )
-    typer.echo(f"Predicted {done} picture{'' if done == 1 else 's'} with {by} ({ensemble.device}) into {out}")
+    typer.echo(f"Predicted {count(done, 'picture')} with {by} ({ensemble.device}) into {out}")
     if unreadable:
         raise BadInput("\n  ".join([f"{len(unreadable)} of {len(pictures)} could not be read:", *unreadable]))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from colorsys import hsv_to_rgb
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +10,12 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 
 from orchestrator.contract import BadInput
 from workloads.data.decode import Decoded
+from workloads.data.overlay import class_colour
 
 COLUMNS, TILES = 6, 36
 SIDE, LINE, GAP = 224, 20, 6
 _PAPER, _INK = (24, 24, 28), (232, 232, 232)
 _CAPTION_LETTERS = 34
-
-
-def colour(lesion: int) -> tuple[int, int, int]:
-    """Green first, which stands out on tissue; the golden ratio keeps the next ones far apart."""
-    red, green, blue = (round(255 * part) for part in hsv_to_rgb((0.36 + 0.618 * lesion) % 1, 0.85, 1))
-    return red, green, blue
 
 
 def tile(decoded: Decoded) -> Image.Image:
@@ -32,7 +26,7 @@ def tile(decoded: Decoded) -> Image.Image:
         region = Image.fromarray(plane).convert("L").resize(picture.size, Image.Resampling.BOX)
         inside = np.asarray(region.filter(ImageFilter.MinFilter(3)))
         opacity = np.asarray(region) - inside + inside // 5
-        picture.paste(colour(lesion), mask=Image.fromarray(opacity))
+        picture.paste(class_colour(lesion), mask=Image.fromarray(opacity))
     framed = ImageOps.expand(ImageOps.pad(picture, (SIDE, SIDE), color=_PAPER), (0, 0, 0, LINE), _PAPER)
     caption = (
         decoded.id if len(decoded.id) <= _CAPTION_LETTERS else "..." + decoded.id[3 - _CAPTION_LETTERS :]
@@ -48,7 +42,7 @@ def save_sheet(tiles: Sequence[Image.Image], classes: Sequence[str], path: Path)
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(14)
     for lesion, name in enumerate(classes):
         x, y = GAP + lesion % COLUMNS * across, GAP + lesion // COLUMNS * LINE
-        draw.rectangle((x, y + 2, x + 12, y + 14), colour(lesion))
+        draw.rectangle((x, y + 2, x + 12, y + 14), class_colour(lesion))
         draw.text((x + 18, y), name[:28], _INK, font)
     for place, picture in enumerate(tiles):
         sheet.paste(picture, (GAP + place % COLUMNS * across, top + place // COLUMNS * down))

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from statistics import median
 from typing import Any
 
+from orchestrator.aggregate.wording import count
+
 EXAMPLES = 3
 
 
@@ -31,7 +33,7 @@ def describe(summary: Mapping[str, Any]) -> str:
             if summary["near_duplicates"]
             else "",
         ),
-        ("Groups", f"{summary['groups']}, the largest of {largest} image{'s' if largest > 1 else ''}"),
+        ("Groups", f"{summary['groups']}, the largest of {count(largest, 'image')}"),
         *(
             (
                 "Vanishing masks" if style == "gan" else "",

@@ -54,21 +54,21 @@ def group_names(dataset: ImageDataset, hashes: Sequence[str], similar: Iterable[
         links += sharing([pixels] for pixels in hashes)
         links += sharing([_AUGMENTED.sub("", fold(sample.id))] for sample in samples)
         links += similar
-    leaders = list(range(len(samples)))
-
-    def leader(index: int) -> int:
-        while leaders[index] != index:
-            leaders[index] = leaders[leaders[index]]
-            index = leaders[index]
-        return index
-
-    for linked in links:
-        heads = {leader(index) for index in linked}
-        first = min(heads)
-        for head in heads:
-            leaders[head] = first
+    joined = _components(len(samples), links)
     declared: dict[int, set[str]] = defaultdict(set)
-    for index, sample in enumerate(samples):
-        declared[leader(index)].update(sample.groups)
-    names = {head: min(keys, key=natural, default=samples[head].id) for head, keys in declared.items()}
-    return [names[leader(index)] for index in range(len(samples))]
+    firsts: dict[int, str] = {}
+    for group, sample in zip(joined, samples, strict=True):
+        declared[group].update(sample.groups)
+        firsts.setdefault(group, sample.id)
+    names = {group: min(keys, key=natural, default=firsts[group]) for group, keys in declared.items()}
+    return [names[group] for group in joined]
+
+
+def _components(count: int, links: Sequence[list[int]]) -> list[int]:
+    if not links:
+        return list(range(count))
+    from scipy.sparse import coo_array, csgraph
+
+    edges = np.array([(first, other) for first, *others in links for other in others])
+    graph = coo_array((np.ones(len(edges)), tuple(edges.T)), (count, count))
+    return list(csgraph.connected_components(graph, directed=False)[1].tolist())

@@ -27,9 +27,9 @@ _SAMPLES_PER_PIXEL = 277
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, IndexError, KeyError, TypeError, struct.error)
 
 
-def read_image(path: Path) -> Image.Image:
+def read_image(path: Path, *, exif: bool = True) -> Image.Image:
     """Raises BadInput for a file that is not a whole picture."""
-    return grey_or_rgb(open_picture(path)).convert("RGB")
+    return grey_or_rgb(open_picture(path, exif=exif)).convert("RGB")
 
 
 def channels_of(picture: Image.Image) -> NDArray[np.uint8]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from orchestrator.contract import BadInput, unknown
+from orchestrator.contract import BadInput, match_name, unknown
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,7 @@ def canonical(name: object) -> str:
 
 
 def choose(what: str, value: object, valid: Iterable[str]) -> str:
-    known = {canonical(name): name for name in valid}
-    if canonical(value) not in known:
-        raise unknown(what, value, known.values())
-    return known[canonical(value)]
+    return match_name(what, str(value), valid, canonical)
 
 
 def parse_options(given: Mapping[str, Any], defaults: Options, layout: str, own: Iterable[str]) -> Options:

@@ -36,12 +36,12 @@ def resize_mask(decoded: Decoded, scheme: Scheme, size: int, style: Style) -> By
     if scheme.overlapping:
         channels = np.zeros((len(scheme.classes) + 1, size, size), np.uint8)
         for lesion, plane in decoded.planes.items():
-            channels[lesion + 1] = resize_nearest(plane, size)
+            channels[lesion + 1] = resize_nearest(plane, size, size)
         channels[0] = ~channels.any(axis=0)
         return channels
     indices = np.zeros((size, size), np.uint8)
     for lesion, plane in decoded.planes.items():
-        indices[resize_nearest(plane, size)] = lesion + 1
+        indices[resize_nearest(plane, size, size)] = lesion + 1
     return indices
 
 
@@ -101,6 +101,7 @@ def _write_index(dataset: ImageDataset, found: Survey, folder: Path) -> None:
         "overlapping": found.scheme.overlapping,
         "dihedral": dataset.dihedral,
         "crop_borders": dataset.options.crop_borders,
+        "exif": dataset.options.exif,
         "ids": [sample.id for sample in dataset.samples],
         "groups": found.groups,
         "strata": [one.category or first for one, first in zip(dataset.samples, first_classes, strict=True)],

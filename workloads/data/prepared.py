@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+Masks = NDArray[np.bool_]  # (lesion classes, H, W)
+
 INDEX = "index.json"
 IMAGES = "images.npy"
 MASKS = "masks.npy"
@@ -25,6 +27,7 @@ class Described:
         self.overlapping: bool = index["overlapping"]
         self.dihedral: bool = index["dihedral"]  # `gan` trains on all eight turns and flips
         self.crop_borders: bool = index.get("crop_borders", False)
+        self.exif: bool = index.get("exif", True)
         self.ids: list[str] = index["ids"]
         self.groups: list[str] = index["groups"]
         self.strata: list[str] = index["strata"]

@@ -34,10 +34,11 @@ def resize_smooth(planes: NDArray[np.uint8], size: int, kernel: Filter) -> NDArr
     return np.rint(square, out=square).clip(0, 255, out=square).astype(np.uint8).reshape(-1, size, size)
 
 
-def resize_nearest(plane: NDArray[Scalar], size: int) -> NDArray[Scalar]:
-    """Each output pixel takes the value under its centre."""
-    rows, columns = ((2 * np.arange(size) + 1) * length // (2 * size) for length in plane.shape)
-    return np.asarray(plane.take(rows, axis=0).take(columns, axis=1))
+def resize_nearest(planes: NDArray[Scalar], height: int, width: int) -> NDArray[Scalar]:
+    """Of the last two axes. Each output pixel takes the value under its centre."""
+    for axis, size in ((-2, height), (-1, width)):
+        planes = planes.take((2 * np.arange(size) + 1) * planes.shape[axis] // (2 * size), axis)
+    return planes
 
 
 @lru_cache(maxsize=512)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from orchestrator.aggregate.wording import count
 from orchestrator.contract import BadInput, Dataset
 from workloads.data.options import Options
 
@@ -54,8 +55,7 @@ def refusal(name: str, problems: Iterable[Finding], footer: str = "") -> BadInpu
     by_reason = defaultdict(list)
     for path, reason, detail in sorted(set(problems)):
         by_reason[reason].append(f"    {path}" + (f" ({detail})" if detail else ""))
-    count = sum(map(len, by_reason.values()))
-    lines = [f"dataset '{name}' has {count} problem{'s' if count > 1 else ''}:"]
+    lines = [f"dataset '{name}' has {count(sum(map(len, by_reason.values())), 'problem')}:"]
     for reason, files in by_reason.items():
         lines += [f"  {reason}:", *files]
     return BadInput("\n".join([*lines, footer]).strip())

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from orchestrator.aggregate.wording import listing
 from orchestrator.contract import BadInput
 from workloads.data.masks import BRIGHT, FAINT, WHITE, Look
 from workloads.data.options import Options, label_key
@@ -88,9 +89,8 @@ def _scheme(
     )
     names = {key: given for key, given in (names or found).items() if key not in blank}
     if strangers := [found[key] for key in found if key not in names and key not in blank]:
-        shown = ", ".join(strangers[:20]) + (" and more" if len(strangers) > 20 else "")
         raise BadInput(
-            f"dataset '{name}': its masks hold {shown}, which `classes` does not name. "
+            f"dataset '{name}': its masks hold {listing(strangers, 20)}, which `classes` does not name. "
             "Write `classes: {VALUE: NAME, ...}`, or list them under `ignore`."
         )
     classes = options.classes or tuple(names.values())

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil
 
+from orchestrator.aggregate.wording import count
 from orchestrator.contract import BadInput, fingerprint
 from workloads.data.samples import Finding, ImageDataset, refusal
 
@@ -41,7 +42,7 @@ def check_splittable(dataset: ImageDataset, folds: int, validation: bool, groups
     if groups < needed:
         wanted = f"{folds} folds need" if folds > 1 else "a split needs"
         raise BadInput(
-            f"dataset '{name}' has {dataset.size} images in {groups} group{'s' if groups > 1 else ''}, and "
+            f"dataset '{name}' has {dataset.size} images in {count(groups, 'group')}, and "
             f"{wanted} at least {needed} groups. Use fewer folds or more data, or see `groups`."
         )
 

@@ -38,7 +38,7 @@ def summarise(
         present = [plane for plane in decoded.planes.values() if plane.any()]
         lost = {
             "gan": bool(present) and resize_mask(decoded, scheme, sizes["gan"], "gan").max() < 128,
-            "ugi": any(not resize_nearest(plane, sizes["ugi"]).any() for plane in present),
+            "ugi": any(not resize_nearest(plane, sizes["ugi"], sizes["ugi"]).any() for plane in present),
         }
         picture = tile(decoded) if decoded.id in spread else None
         return _Seen(float(decoded.lesion().mean()), [style for style in lost if lost[style]], picture)

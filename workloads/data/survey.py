@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import time
-from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -22,10 +19,10 @@ from workloads.data.masks import Look
 from workloads.data.options import label_key
 from workloads.data.samples import Finding, ImageDataset, Sample, refusal
 from workloads.data.scheme import Scheme, choose_scheme, needs_looks
+from workloads.data.threads import in_threads
 
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
-MAX_THREADS = 8
 FIRST_LOOK = 8  # samples from which the scheme is guessed
 PATIENCE = 20  # seconds spent on completing a list of problems
 _UNKNOWN = Scheme("binary", ("lesion",))
@@ -90,7 +87,7 @@ def further_problems(dataset: ImageDataset, known: Collection[Path]) -> tuple[li
     samples = [sample for sample in dataset.samples if all(path.is_file() for path in sample.files)]
     options, deadline = replace(dataset.options, crop_borders=False), time.monotonic() + PATIENCE
     problems = []
-    found = _in_threads(lambda sample: decode(sample, options, _UNKNOWN, look=False).problems, samples)
+    found = in_threads(lambda sample: decode(sample, options, _UNKNOWN, look=False).problems, samples)
     for done, own in enumerate(found, 1):
         problems += [problem for problem in own if problem.path not in known]
         if time.monotonic() > deadline and done < len(samples):
@@ -103,7 +100,7 @@ def further_problems(dataset: ImageDataset, known: Collection[Path]) -> tuple[li
 
 def _guess(dataset: ImageDataset) -> Scheme:
     few = dataset.samples[:: -(-dataset.size // FIRST_LOOK)] if needs_looks(dataset) else ()
-    found = _in_threads(lambda sample: decode(sample, dataset.options, _UNKNOWN, look=True).looks, few)
+    found = in_threads(lambda sample: decode(sample, dataset.options, _UNKNOWN, look=True).looks, few)
     unused = {label_key(label) for label in dataset.labels} & {"normal"}
     try:
         return choose_scheme(
@@ -136,7 +133,7 @@ def _decode_all(
         return kept, [] if one.problems else [reduce(one, scheme)]
 
     def results() -> Iterator[T]:
-        for kept, reduced in _in_threads(work, dataset.samples):
+        for kept, reduced in in_threads(work, dataset.samples):
             facts.append(kept)
             progress(len(facts), dataset.size)
             yield from reduced
@@ -144,17 +141,3 @@ def _decode_all(
     with threadpool_limits(1, "blas"):  # each decoding thread has a core already
         store(results(), scheme)
     return facts
-
-
-def _in_threads(work: Callable[[Sample], T], samples: Iterable[Sample]) -> Iterator[T]:
-    """Like `map`. Pillow, NumPy and hashlib release the interpreter's lock, so threads are enough."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = min(cores, MAX_THREADS)
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[T]] = deque()
-        for sample in samples:
-            pending.append(pool.submit(work, sample))
-            if len(pending) > 4 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()

@@ -7,12 +7,11 @@ An image without a lesion has no score.
 import math
 from collections.abc import Callable
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-Masks = NDArray[np.bool_]
+from workloads.data.prepared import Masks
+
 # A share of the diagonal, since a fixed number of pixels would be stricter the larger the photograph.
 NSD_TOLERANCE = 0.01
 

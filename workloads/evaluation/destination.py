@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from orchestrator.contract import BadInput
+from workloads.data.overlay import class_colour, tinted
 from workloads.data.tree import fold, scan
-from workloads.evaluation.overlay import class_colour, tinted
 from workloads.training.network import Card
 
 LEGEND = "prediction.json"

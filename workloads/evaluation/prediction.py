@@ -1,8 +1,9 @@
 """Masks and overlays for new pictures. Threads read and write other batches while one is predicted."""
 
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,55 +13,52 @@ from torch import Tensor
 from orchestrator.contract import BadInput
 from workloads.data.borders import inside_borders
 from workloads.data.images import channels_of, read_image, resize_channels
+from workloads.data.threads import in_threads
 from workloads.evaluation.destination import Destination
 from workloads.evaluation.ensemble import Ensemble
 
-Box = tuple[slice, slice]
 BATCH = 8  # three batches are in memory at their original size
 
 
+class Reading(NamedTuple):
+    name: str
+    image: Image.Image
+    box: tuple[slice, slice]  # what the model sees of it
+    resized: NDArray[np.uint8]
+
+
 def predict_pictures(
-    ensemble: Ensemble, pictures: Mapping[Path, str], destination: Destination, advance: Callable[[], object]
+    ensemble: Ensemble, pictures: Mapping[Path, str], destination: Destination, show: Callable[[int], None]
 ) -> list[str]:
     """Gives the reason for each picture that could not be read. The others are all written."""
-    card, paths = ensemble.card, list(pictures)
+    card = ensemble.card
+    unreadable: list[str] = []
 
-    def read(path: Path) -> tuple[str, Image.Image, Box, NDArray[np.uint8]]:
-        image = read_image(path)
+    def read(path: Path) -> Reading | None:
+        try:
+            image = read_image(path, exif=card.exif)
+        except BadInput as error:
+            unreadable.append(str(error))
+            return None
         channels = channels_of(image)
         box = inside_borders(channels) if card.crop_borders else (slice(None), slice(None))
-        return pictures[path], image, box, resize_channels(channels[:, *box], card.image_size, card.workload)
+        return Reading(
+            pictures[path], image, box, resize_channels(channels[:, *box], card.image_size, card.workload)
+        )
 
-    def write(name: str, image: Image.Image, box: Box, probabilities: Tensor) -> None:
+    def write(reading: Reading, probabilities: Tensor) -> None:
+        name, image, box, _ = reading
         masks = np.zeros((len(card.classes), image.height, image.width), bool)
         masks[:, *box] = ensemble.masks(probabilities, *masks[0][box].shape)
         destination.write(name, image, masks)
-        advance()
 
-    unreadable: list[str] = []
-    writing: list[Future[None]] = []
-    with ThreadPoolExecutor(BATCH) as pool:
-        ahead = [pool.submit(read, path) for path in paths[:BATCH]]
-        for start in range(BATCH, len(paths) + BATCH, BATCH):
-            reading, ahead = ahead, [pool.submit(read, path) for path in paths[start : start + BATCH]]
-            batch = []
-            for each in reading:
-                try:
-                    batch.append(each.result())
-                except BadInput as error:
-                    unreadable.append(str(error))
-            if batch:
-                names, images, boxes, resized = zip(*batch, strict=True)
-                probabilities = ensemble.probabilities(np.stack(resized))
-                _wait(writing)
-                writing = [
-                    pool.submit(write, *each)
-                    for each in zip(names, images, boxes, probabilities, strict=True)
-                ]
-        _wait(writing)
-    return unreadable
+    def predicted() -> Iterator[tuple[Reading, Tensor]]:
+        readings = filter(None, in_threads(read, pictures, BATCH))
+        while batch := list(islice(readings, BATCH)):
+            yield from zip(
+                batch, ensemble.probabilities(np.stack([each.resized for each in batch])), strict=True
+            )
 
-
-def _wait(futures: list[Future[None]]) -> None:
-    for future in futures:
-        future.result()
+    for done, _ in enumerate(in_threads(lambda pair: write(*pair), predicted(), BATCH), 1):
+        show(done)
+    return sorted(unreadable)

@@ -11,12 +11,9 @@ from workloads.data.prepared import Prepared
 from workloads.evaluation.flops import box_filters, count_gflops
 from workloads.evaluation.measure import latency, peak_bytes
 from workloads.training.adam import Adam
+from workloads.training.declaration import SegmentationWorkload
 from workloads.training.network import place
 from workloads.training.recipe import Recipe
-
-# Each study's recipe and lesion classes. With the background, `ugi` has the nine of its paper's table.
-GAN = ("workloads.gan.recipe:GanRecipe", 1)
-UGI = ("workloads.ugi.recipe:UgiRecipe", 8)
 
 
 class Noise(Prepared):
@@ -29,9 +26,9 @@ class Noise(Prepared):
         self.masks = random.integers(classes + 1, size=(count, size, size), dtype=np.uint8)
 
 
-def profile(cell: Cell, run: Run) -> Metrics:
+def profile(study: SegmentationWorkload, cell: Cell, run: Run) -> Metrics:
     """Training memory is for the cell's batch size and precision; the rest is for one image in float32."""
-    model, train_bytes = _train_once(cell, run)
+    model, train_bytes = _train_once(study, cell, run)
     run.progress(1, 4)
     size = cell.params["image_size"]
     image = torch.rand(1, 3, size, size, device=run.device).contiguous(memory_format=torch.channels_last)
@@ -67,12 +64,11 @@ def profile(cell: Cell, run: Run) -> Metrics:
     }
 
 
-def _train_once(cell: Cell, run: Run) -> tuple[nn.Module, int]:
+def _train_once(study: SegmentationWorkload, cell: Cell, run: Run) -> tuple[nn.Module, int]:
     """The model, and the peak memory of the study's own training step, a discriminator included."""
-    reference, classes = GAN if "l1_weight" in cell.params else UGI
     count = cell.params["batch_size"]
-    data = Noise(count, cell.params["image_size"], classes)
-    recipe: Recipe = load_object(reference)(cell, run, data, np.arange(count))
+    data = Noise(count, cell.params["image_size"], study.profiled_classes)
+    recipe: Recipe = load_object(study.recipe)(cell, run, data, np.arange(count))
     recipe.begin(0)
     rows = next(recipe.batches(0))
     held = sum(

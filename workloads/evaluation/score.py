@@ -1,6 +1,5 @@
 """Score cells: one more metric for a finished cell, from its stored predictions at the original size."""
 
-import inspect
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -9,16 +8,16 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from orchestrator.contract import BadInput, Cell, Metrics, Run, load_object, unknown
-from workloads.data.prepared import Originals
-from workloads.evaluation.boundaries import Masks, hd95, nsd
-from workloads.own.names import function_reference
+from orchestrator.contract import BadInput, Cell, Metrics, Run, unknown
+from workloads.data.prepared import Masks, Originals
+from workloads.data.resize import resize_nearest
+from workloads.evaluation.boundaries import hd95, nsd
+from workloads.own.functions import load_function
 from workloads.training.metrics import averages
-from workloads.training.predictions import PREDICTIONS, load_predictions
+from workloads.training.predictions import PREDICTIONS, SCORES, load_predictions
 
 Metric = Callable[[Masks, Masks], Any]
 BUILT_IN: Mapping[str, Metric] = {"hd95": hd95, "nsd": nsd}
-SCORES = "scores.parquet"
 WHOLE_CELL_METRICS = ("collapsed", "train_seconds", "left_out")
 
 
@@ -33,7 +32,7 @@ def score(cell: Cell, run: Run) -> Metrics:
         truth = originals.mask(index)
         if len(prediction) == 1:  # `gan` and transfer cells tell any lesion from background
             truth = np.asarray(truth.any(0, keepdims=True))
-        value = metric(enlarge(prediction, *truth.shape[1:]), truth)
+        value = metric(resize_nearest(prediction, *truth.shape[1:]), truth)
         rows.append(_numbers(name, value, f"{cell.extra_metric} on image '{originals.ids[index]}'"))
         if clashes := taken & rows[-1].keys():
             raise BadInput(
@@ -48,26 +47,12 @@ def score(cell: Cell, run: Run) -> Metrics:
     return averages(columns)
 
 
-def enlarge(masks: Masks, height: int, width: int) -> Masks:
-    """Each pixel takes the value under its centre, as it does when masks are prepared."""
-    for axis, size in ((2, width), (1, height)):
-        masks = masks.take((2 * np.arange(size) + 1) * masks.shape[axis] // (2 * size), axis)
-    return masks
-
-
 def _metric(reference: str) -> tuple[str, Metric]:
     if ":" not in reference:
         if reference not in BUILT_IN:
             raise unknown("metric", reference, [*BUILT_IN, "my_file:function"])
         return reference, BUILT_IN[reference]
-    function = load_object(function_reference(reference))
-    try:
-        inspect.signature(function).bind(None, None)
-    except TypeError as error:
-        raise BadInput(
-            f"{reference} must be a function of two arguments, (prediction, truth): {error}"
-        ) from error
-    return reference.rpartition(":")[2].strip(), function
+    return reference.rpartition(":")[2].strip(), load_function(reference, "prediction", "truth")
 
 
 def _numbers(name: str, value: Any, where: str) -> dict[str, float]:

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from orchestrator.contract import BadInput, Cell, Cost, Dataset, Files, Input, Metrics, Model, Run, unknown
+from orchestrator.contract import BadInput, Cell, Cost, Dataset, Files, Input, Model, unknown
 from workloads.architectures import architecture, is_own
 from workloads.data.inputs import ImageDataset
 from workloads.gan.catalogue import DENSE, DISCRIMINATOR, GENERATORS
 from workloads.gan.params import ABLATIONS, GanParams
-from workloads.training.declaration import LESION_METRICS, Study
+from workloads.training.declaration import LESION_METRICS, SegmentationWorkload
 from workloads.weights import DENSENET121, Checkpoint
 
 PAPER_METRICS = ("iou", "dice", "specificity", "mcc", "npv", "kappa", "mse", "ssim", "r2", "smape")
 
 
-class Gan(Study):
+class Gan(SegmentationWorkload):
     style = "gan"
+    recipe = "workloads.gan.recipe:GanRecipe"
+    profiled_classes = 1
     params = GanParams
     folds = 5
     metrics = (*PAPER_METRICS, "pixel_accuracy", *LESION_METRICS)
@@ -54,12 +56,6 @@ class Gan(Study):
             result_bytes=4 * generator.parameters,
             checkpoint_bytes=12 * (generator.parameters + DISCRIMINATOR.parameters),
         )
-
-    def train(self, cell: Cell, run: Run) -> Metrics:
-        from workloads.gan.recipe import GanRecipe
-        from workloads.training.cells import train
-
-        return train(self, GanRecipe, cell, run)
 
 
 GAN = Gan()

@@ -1,6 +1,5 @@
 """Gives a user's network the shape of the built-in models."""
 
-import inspect
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from orchestrator.contract import BadInput, load_object
-from workloads.own.names import smp_parts
+from orchestrator.contract import BadInput
+from workloads.own.functions import load_function
+from workloads.own.smp_names import smp_parts
 from workloads.ugi.models.base import SegmentationModel
 from workloads.weights import load_strictly, read_state
 
@@ -48,14 +48,7 @@ class FunctionModel(OwnModel):
     """What `my_file:build(classes, image_size)` returns. It may carry its own `mean` and `std`."""
 
     def __init__(self, name: str, classes: int, image_size: int) -> None:
-        function = load_object(name)
-        try:
-            inspect.signature(function).bind(classes, image_size)
-        except TypeError as error:
-            raise BadInput(
-                f"{name} must be a function of two arguments, (classes, image_size): {error}"
-            ) from error
-        network = function(classes, image_size)
+        network = load_function(name, "classes", "image_size")(classes, image_size)
         if not isinstance(network, nn.Module):
             raise BadInput(f"{name} must return a torch.nn.Module, but returned {type(network).__name__}.")
         if not any(parameter.requires_grad for parameter in network.parameters()):

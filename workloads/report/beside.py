@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from math import isfinite, nan
 
-from orchestrator.aggregate.document import Block, Column, Row, Table, Value, listing, number
+from orchestrator.aggregate.document import Block, Column, Row, Table, Value, number, route
 from orchestrator.aggregate.results import split_sizes
 from orchestrator.aggregate.study import Entry, Study
 from orchestrator.aggregate.tabulate import Measure, entry_table, legend, mean_sd
+from orchestrator.aggregate.wording import listing
 from orchestrator.contract import Outcome
 from workloads.architectures import UGI_MODELS
 from workloads.report.paper import Paper
@@ -39,7 +40,7 @@ def score_tables(
         shown = measures[start : start + METRICS_PER_TABLE]
         rows: list[Row] = []
         for source, target, entry, published in found:
-            row: list[Value | str] = [source if source == target else f"{source} → {target}", entry.label]
+            row: list[Value | str] = [route(source, target), entry.label]
             for measure in shown:
                 mean, sd = (x * measure.scale for x in published[measure.metric])
                 row += side_by_side(mean_sd(study, entry, source, measure, target), mean, measure.spec, sd)

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orchestrator.aggregate.document import Block, Figure, Row, Table, count, listing, number
+from orchestrator.aggregate.document import Block, Figure, Row, Table, number
 from orchestrator.aggregate.study import Entry, Study
+from orchestrator.aggregate.wording import count, listing
 from orchestrator.contract import Outcome
-from workloads.data.prepared import Prepared
+from workloads.data.prepared import Masks, Prepared
 from workloads.report import tiles
-from workloads.report.tiles import Masks, Picture, Strip
+from workloads.report.tiles import Picture, Strip
 from workloads.training.predictions import PREDICTIONS, load_predictions
 
 MOST_MODELS, MOST_DATASETS, MOST_SEEDS, WORST = 5, 24, 10, 6

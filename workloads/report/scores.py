@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from orchestrator.aggregate.document import Block, Value, count, number, sentences
+from orchestrator.aggregate.document import Block, Value, number
 from orchestrator.aggregate.metrics import COSTS
 from orchestrator.aggregate.sections.results import metric_tables
 from orchestrator.aggregate.study import Study
 from orchestrator.aggregate.tabulate import Baseline, Measure, mean_sd
+from orchestrator.aggregate.wording import count, sentences
 from orchestrator.contract import BadInput
 from workloads.report.beside import in_bfloat16
 

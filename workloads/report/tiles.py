@@ -12,12 +12,12 @@ from PIL import Image
 
 from orchestrator.aggregate.document import Figure
 from orchestrator.aggregate.figures import style
+from workloads.data.prepared import Masks
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
 Picture = NDArray[np.uint8]  # (H, W, 3)
-Masks = NDArray[np.bool_]  # (classes, H, W)
 Colour = tuple[int, int, int]
 TILE, GAP, CAPTION = 224, 8, 30  # pixels
 ROWS_PER_SHEET = 8

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from orchestrator.aggregate.document import Row, Table, Value, bold_best, sentences
+from orchestrator.aggregate.document import Row, Table, Value, bold_best
 from orchestrator.aggregate.study import Entry, Study
 from orchestrator.aggregate.tabulate import Measure, mean_sd, spread_note
+from orchestrator.aggregate.wording import sentences
 
 MINUTES = Measure("train_seconds", "Training time (minutes)", ".2f", 1 / 60)
 SHARED = "‡"

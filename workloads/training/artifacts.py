@@ -10,9 +10,9 @@ import torch
 from PIL import Image
 from pyarrow import parquet
 
-from workloads.evaluation.overlay import tinted
+from workloads.data.overlay import tinted
 from workloads.training.metrics import COUNTS
-from workloads.training.predictions import PREDICTIONS, save_predictions, unpack
+from workloads.training.predictions import PREDICTIONS, SCORES, save_predictions, unpack
 from workloads.training.scoring import Scorer, Scores
 
 SAMPLES = 4
@@ -21,7 +21,7 @@ SAMPLES = 4
 def write_scores(folder: Path, scorer: Scorer, scores: Scores) -> None:
     ids = [scorer.data.ids[item] for item in scores.items]
     groups = [scorer.data.groups[item] for item in scores.items]
-    parquet.write_table(pa.table({"item": ids, "group": groups, **scores.columns}), folder / "scores.parquet")
+    parquet.write_table(pa.table({"item": ids, "group": groups, **scores.columns}), folder / SCORES)
     channels = ["background", *scores.classes]
     counts = {
         "item": [item for item in ids for _ in channels],

@@ -2,28 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from orchestrator.contract import BadInput, Cell, Metrics, Run
+from orchestrator.contract import BadInput, Cell, Metrics, Run, load_object
 from workloads.data.prepared import Prepared, load_split
 from workloads.training.artifacts import write_scores
-from workloads.training.bank import Keys
-from workloads.training.declaration import Study
+from workloads.training.declaration import SegmentationWorkload
 from workloads.training.loop import Loop, Merit
 from workloads.training.precision import settle_precision
 from workloads.training.recipe import Recipe
 from workloads.training.saved import load_predictor, load_seen, save_network
 from workloads.training.scoring import Scorer
 
-MakeRecipe = Callable[[Cell, Run, Prepared, Keys], Recipe]
 
-
-def train(study: Study, make_recipe: MakeRecipe, cell: Cell, run: Run) -> Metrics:
+def train(study: SegmentationWorkload, cell: Cell, run: Run) -> Metrics:
     data, split = Prepared(run.inputs["data"]), load_split(run.inputs["split"], cell.fold)
-    recipe = make_recipe(cell, run, data, split.train)
+    recipe: Recipe = load_object(study.recipe)(cell, run, data, split.train)
     network, validates = recipe.network, study.validates(cell)
     run.note(n_train=len(split.train), n_val=len(split.val), n_test=len(split.test))
     watched = Scorer(network, data, split.val if validates else split.test)
@@ -39,7 +36,7 @@ def train(study: Study, make_recipe: MakeRecipe, cell: Cell, run: Run) -> Metric
     tested = Scorer(network, data, split.test) if validates else watched
     scores = tested.score(loop.beat, keep_predictions=True)
     write_scores(run.artifacts, tested, scores)
-    network.card = replace(network.card, crop_borders=data.crop_borders)
+    network.card = replace(network.card, crop_borders=data.crop_borders, exif=data.exif)
     save_network(network, run.artifacts, (data.pixel_hashes[item] for item in (*split.train, *split.val)))
     return scores.averages() | seconds
 

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 from orchestrator.contract import Cell, Cost, Dataset, DatasetSpec, Files, Input, Metrics, Run, Workload
-from workloads.data.inputs import ImageDataset, arrays_input, identify, originals_input, split_input
+from workloads.data.inputs import ImageDataset, Style, arrays_input, identify, originals_input, split_input
 from workloads.weights import Checkpoint, weights_input
 
 LESION_METRICS = ("fg_iou", "fg_dice", "false_alarm_rate")
 
 
-class Study(Workload):
-    style: Literal["gan", "ugi"]
+class SegmentationWorkload(Workload):
+    style: Style
+    recipe: str  # `module:class`
+    profiled_classes: int  # of lesions, as in its paper's table
     primary_metric = "fg_iou"
     extra_metrics = ("hd95", "nsd")
     transfer_params = ("transfer_on",)
@@ -69,6 +71,11 @@ class Study(Workload):
         # One forward pass over a fifth of the images, against both passes over the rest in every epoch.
         return Cost(work=training.work / (12 * cell.params["epochs"]), result_bytes=2**20)
 
+    def train(self, cell: Cell, run: Run) -> Metrics:
+        from workloads.training.cells import train
+
+        return train(self, cell, run)
+
     def transfer(self, cell: Cell, run: Run) -> Metrics:
         from workloads.training.cells import transfer
 
@@ -77,7 +84,7 @@ class Study(Workload):
     def profile(self, cell: Cell, run: Run) -> Metrics:
         from workloads.evaluation.profile import profile
 
-        return profile(cell, run)
+        return profile(self, cell, run)
 
     def score(self, cell: Cell, run: Run) -> Metrics:
         from workloads.evaluation.score import score

@@ -27,6 +27,7 @@ class Card:
     overlapping: bool
     params: Mapping[str, Any]
     crop_borders: bool = False  # it was trained on cropped pictures, so new ones must be cropped too
+    exif: bool = True  # False: it was trained on pictures as they are stored, and not turned upright
 
 
 class Network(nn.Module):
@@ -37,7 +38,7 @@ class Network(nn.Module):
         super().__init__()
         self.card, self.model = card, model
         self.classes, self.image_size = list(card.classes), card.image_size
-        self.style, self.overlapping = card.workload, card.overlapping
+        self.overlapping = card.overlapping
         self.precision = "fp32"
 
     @property

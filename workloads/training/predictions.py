@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 PREDICTIONS = "predictions.npz"
+SCORES = "scores.parquet"  # beside them
 
 
 def pack(masks: NDArray[np.bool_]) -> NDArray[np.uint8]:

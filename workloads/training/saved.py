@@ -12,6 +12,7 @@ from safetensors.torch import load_file, save_file
 
 from orchestrator.contract import load_object
 from workloads.training.network import Card, Network, place
+from workloads.training.winograd import use_winograd
 
 CARD = "model.json"
 WEIGHTS = "weights.safetensors"
@@ -41,6 +42,7 @@ def load_predictor(folder: Path, device: str) -> Network:
     """The network among a train cell's artifacts, ready to predict in float32."""
     network = build_network(Card(**json.loads((folder / CARD).read_bytes())), device)
     network.model.load_state_dict(load_file(folder / WEIGHTS))
+    use_winograd(network)
     return network.eval()
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import os
+import platform
 import traceback
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -11,18 +13,19 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from orchestrator.contract import unknown
+from orchestrator.contract import exhausted_memory, unknown
 from workloads.training.adam import Adam
 from workloads.training.agreement import Trial
 from workloads.training.graph import GraphStep
 from workloads.training.recipe import Recipe
+from workloads.training.winograd import use_winograd
 
 Step = Callable[[Tensor], Tensor]
 
 SETTING = "FOLDSWEEP_STEP"
 WAYS = ("auto", "eager", "graph", "fastest")
 STEPS_THAT_REPAY_COMPILING = 15_000
-OUT_OF_MEMORY = ("out of memory", "out_of_memory", "alloc_failed", "allocation_failed")
+GLIBC_OPTIONS = {-1: -1, -4: 0}  # M_TRIM_THRESHOLD: never; M_MMAP_MAX: none
 
 
 def choose_step(recipe: Recipe, epoch: int) -> tuple[Step, str]:
@@ -31,10 +34,13 @@ def choose_step(recipe: Recipe, epoch: int) -> tuple[Step, str]:
     way = os.environ.get(SETTING) or "auto"
     if way not in WAYS:
         raise unknown(SETTING, way, WAYS)
-    if recipe.network.device.type != "cuda":
-        return eager, "eager"
     if way == "eager":
         return eager, f"eager ({SETTING})"
+    if recipe.network.device.type != "cuda":
+        _keep_freed_memory()
+        for optimizer in recipe.optimizers:
+            use_winograd(optimizer.module)
+        return eager, "eager"
     if len(recipe.bank.keys) < recipe.params.batch_size:
         return eager, "eager (less than one batch of images)"
 
@@ -66,7 +72,7 @@ def first_that_agrees(trial: Trial, candidates: Mapping[str, bool]) -> tuple[Gra
             step = GraphStep(recipe, trial.batches[0])
             trial.verify(step, step.refresh)
         except Exception as error:
-            if ran_out_of_memory(error):
+            if exhausted_memory(error):
                 raise
             traceback.print_exc()
             reason = (str(error).strip() or type(error).__name__).splitlines()[0]
@@ -78,12 +84,8 @@ def first_that_agrees(trial: Trial, candidates: Mapping[str, bool]) -> tuple[Gra
     return None, f"eager ({'; '.join(refused)})"
 
 
-def ran_out_of_memory(error: BaseException | None) -> bool:
-    """Compilers and libraries wrap the allocator's error in their own."""
-    while error is not None:
-        if isinstance(error, torch.OutOfMemoryError | MemoryError):
-            return True
-        if any(words in str(error).lower() for words in OUT_OF_MEMORY):
-            return True
-        error = error.__cause__ or error.__context__
-    return False
+def _keep_freed_memory() -> None:
+    """glibc would give each large tensor back to the system, and every step would fault its pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in GLIBC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, value)

@@ -7,13 +7,15 @@ from collections.abc import Sequence
 from orchestrator.contract import Cell, Cost, Files, Metrics, Model, Run
 from workloads.architectures import UGI_MODELS, architecture
 from workloads.data.inputs import ImageDataset
-from workloads.training.declaration import LESION_METRICS, Study
+from workloads.training.declaration import LESION_METRICS, SegmentationWorkload
 from workloads.ugi.params import UgiParams
 from workloads.weights import Checkpoint
 
 
-class Ugi(Study):
+class Ugi(SegmentationWorkload):
     style = "ugi"
+    recipe = "workloads.ugi.recipe:UgiRecipe"
+    profiled_classes = 8
     params = UgiParams
     metrics = ("pixel_accuracy", "iou", "dice", *LESION_METRICS)
     lower_is_better = ("false_alarm_rate", "hd95")
@@ -41,11 +43,9 @@ class Ugi(Study):
         )
 
     def train(self, cell: Cell, run: Run) -> Metrics:
-        from workloads.training.cells import train
-        from workloads.ugi.recipe import UgiRecipe
         from workloads.ugi.scan import backend_in_use
 
-        metrics = train(self, UgiRecipe, cell, run)
+        metrics = super().train(cell, run)
         if backend := backend_in_use():
             run.note(scan=backend)
         return metrics

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from orchestrator.aggregate.document import Figure, sentences
+from orchestrator.aggregate.document import Figure
 from orchestrator.aggregate.figures import style
 from orchestrator.aggregate.stats.comparisons import MOST_COMPARED
 from orchestrator.aggregate.stats.curves import Curve, curve_name, mean_curve, read_ahead
 from orchestrator.aggregate.study import Entry, Study
+from orchestrator.aggregate.wording import sentences
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from orchestrator.aggregate.document import Figure, listing, sentences
+from orchestrator.aggregate.document import Figure
 from orchestrator.aggregate.figures import style
 from orchestrator.aggregate.stats.comparisons import MOST_COMPARED
 from orchestrator.aggregate.stats.tradeoffs import averages, on_one_device, pareto_front
 from orchestrator.aggregate.study import Entry, Study
+from orchestrator.aggregate.wording import listing, sentences
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

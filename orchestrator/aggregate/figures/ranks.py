@@ -5,10 +5,11 @@ from __future__ import annotations
 from math import ceil
 from typing import TYPE_CHECKING, Any
 
-from orchestrator.aggregate.document import Figure, count, sentences
+from orchestrator.aggregate.document import Figure
 from orchestrator.aggregate.figures import style
 from orchestrator.aggregate.stats.comparisons import MOST_COMPARED
 from orchestrator.aggregate.stats.ranks import Ranking
+from orchestrator.aggregate.wording import count, sentences
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas

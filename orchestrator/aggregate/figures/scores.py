@@ -1,33 +1,20 @@
-"""Each model's runs and mean, and the share of its score that survives a transfer."""
+"""Each model's runs and mean."""
 
 from __future__ import annotations
 
-from math import isfinite
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from orchestrator.aggregate.document import Figure, sentences
+from orchestrator.aggregate.document import Figure
 from orchestrator.aggregate.figures import style
+from orchestrator.aggregate.results import at_home
 from orchestrator.aggregate.stats.comparisons import MOST_COMPARED
-from orchestrator.aggregate.stats.tradeoffs import grr
-from orchestrator.aggregate.study import Entry, Study
+from orchestrator.aggregate.study import Study
+from orchestrator.aggregate.wording import sentences
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure as Canvas
-
-
-def _name_rows(axes: Axes, entries: list[Entry], most: int) -> None:
-    axes.set_yticks(range(len(entries)), [style.short(entry.label, most) for entry in entries])
-    axes.set_ylim(len(entries) - 0.4, -0.6)
-    axes.tick_params(axis="y", length=0)
-    axes.grid(axis="x")
-
-
-def _size(count: int, across: int, longest: int) -> tuple[float, float]:
-    rows, columns = style.grid_shape(count, across)
-    return style.WIDTH if columns > 1 else 5.0, 0.45 + rows * (0.55 + 0.17 * longest)
 
 
 def scores_figure(study: Study) -> Figure | None:
@@ -40,7 +27,7 @@ def scores_figure(study: Study) -> Figure | None:
         return _row_per_dataset(study, list(ranked))
     across = 3 if len(ranked) > 4 and longest <= 6 else 2
     datasets = list(ranked)[: style.MOST_PANELS if across == 3 else 6]
-    runs = study.runs[study.runs["dataset"] == study.runs["eval_dataset"]]
+    runs = at_home(study.runs)
     values = runs[study.primary].to_numpy()
     rows = runs.groupby(["model", "variant", "dataset"]).indices
     families = list(dict.fromkeys(study.families.values()))
@@ -66,7 +53,7 @@ def scores_figure(study: Study) -> Figure | None:
                 )
                 if families:
                     handles[families[kind] or "no family"] = mark
-            _name_rows(axes, entries, 60 // across)
+            style.name_rows(axes, [entry.label for entry in entries], 60 // across)
             axes.locator_params(axis="x", nbins=7 - across)
             axes.set_title(style.short(dataset, 24))
             if dataset in datasets[-style.grid_shape(len(datasets), across)[1] :]:
@@ -78,7 +65,9 @@ def scores_figure(study: Study) -> Figure | None:
         f"Only the best {MOST_COMPARED} are drawn." * (longest > MOST_COMPARED),
         f"Only the first {len(datasets)} datasets are drawn." * (len(ranked) > len(datasets)),
     )
-    return Figure("scores", caption, draw, _size(len(datasets), across, min(longest, MOST_COMPARED)))
+    return Figure(
+        "scores", caption, draw, style.size_of_rows(len(datasets), across, min(longest, MOST_COMPARED))
+    )
 
 
 def _row_per_dataset(study: Study, every: list[str]) -> Figure:
@@ -96,7 +85,7 @@ def _row_per_dataset(study: Study, every: list[str]) -> Figure:
             )
         for row in range(0, len(datasets), 2):
             axes.axhspan(row - 0.5, row + 0.5, color="#F2F2F2", lw=0, zorder=0)
-        _name_rows(axes, [Entry(dataset) for dataset in datasets], 28)
+        style.name_rows(axes, datasets, 28)
         axes.set_xlabel(style.axis_title(study.primary))
         style.legend_below(canvas, handles, 3)
 
@@ -105,39 +94,3 @@ def _row_per_dataset(study: Study, every: list[str]) -> Figure:
     return Figure(
         "scores", caption, draw, (style.WIDTH, 0.9 + len(datasets) * max(0.18, 0.08 * len(entries)))
     )
-
-
-def grr_figure(study: Study) -> Figure | None:
-    rates = {
-        pair: sorted(found, key=found.__getitem__, reverse=not study.lower_is_better(study.basis))
-        for pair in study.transfers
-        if (found := {e: x for e in study.entries_on(*pair) if isfinite(x := grr(study, e, *pair))})
-    }
-    if not rates:
-        return None
-    shown, longest = list(rates)[:6], max(map(len, rates.values()))
-
-    def draw(canvas: Canvas) -> None:
-        handles = {}
-        for axes, pair in zip(style.panels(canvas, len(shown), 2), shown, strict=True):
-            entries = rates[pair][:MOST_COMPARED]
-            series = {"GRR": [grr(study, entry, *pair) for entry in entries]}
-            if np.isfinite(lesion := [grr(study, entry, *pair, foreground=True) for entry in entries]).any():
-                series["Foreground GRR"] = lesion
-            height = 0.8 / len(series)
-            for place, (label, values) in enumerate(series.items()):
-                rows = np.arange(len(entries)) + height * (place - (len(series) - 1) / 2)
-                bars = axes.barh(rows, values, height * 0.9, color=style.COLOURS[4 * place])
-                axes.bar_label(bars, fmt="%.1f", padding=2, fontsize=6)
-                handles[label] = bars
-            _name_rows(axes, entries, 28)
-            axes.margins(x=0.1)
-            axes.set(title=" → ".join(style.short(name, 20) for name in pair), xlabel="Retained (%)")
-        style.legend_below(canvas, handles if len(handles) > 1 else {})
-
-    caption = sentences(
-        f"Generalisation retention rate: the share of {study.basis} that is kept on another dataset.",
-        f"Only the best {MOST_COMPARED} are drawn." * (longest > MOST_COMPARED),
-        f"Only the first {len(shown)} transfers are drawn." * (len(rates) > len(shown)),
-    )
-    return Figure("grr", caption, draw, _size(len(shown), 2, int(1.4 * min(longest, MOST_COMPARED)) + 2))

@@ -103,3 +103,15 @@ def legend_below(canvas: Canvas, handles: dict[str, Any], across: int = 4) -> No
     if handles:
         labels = [short(label, 120 // across) for label in handles]
         canvas.legend(list(handles.values()), labels, loc="outside lower center", ncols=across)
+
+
+def name_rows(axes: Axes, names: list[str], most: int) -> None:
+    axes.set_yticks(range(len(names)), [short(name, most) for name in names])
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.grid(axis="x")
+
+
+def size_of_rows(count: int, across: int, longest: int) -> tuple[float, float]:
+    rows, columns = grid_shape(count, across)
+    return WIDTH if columns > 1 else 5.0, 0.45 + rows * (0.55 + 0.17 * longest)

@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from orchestrator.aggregate.document import Figure, count, sentences
+from orchestrator.aggregate.document import Figure
 from orchestrator.aggregate.figures import style
+from orchestrator.aggregate.wording import count, sentences
 from orchestrator.contract import Attempt, Cell
 
 if TYPE_CHECKING:

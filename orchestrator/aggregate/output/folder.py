@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from unicodedata import normalize
 
-from orchestrator.aggregate.document import listing
+from orchestrator.aggregate.wording import listing
 from orchestrator.contract import BadInput
 
 MANIFEST = ".report-files"
@@ -18,11 +18,16 @@ def slug(*parts: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", plain).strip("-")[:100] or "unnamed"
 
 
+def listed_files(manifest: bytes) -> list[str]:
+    """Only names that a report could have written, so none leads out of its folder."""
+    return list(filter(_OURS.fullmatch, manifest.decode(errors="replace").split()))
+
+
 def write_files(out: Path, files: Mapping[str, bytes]) -> None:
     """Replaces the last report's files. Touches nothing if one of `files` would replace any other."""
     manifest = out / MANIFEST
     try:
-        earlier = set(filter(_OURS.fullmatch, manifest.read_text().split())) if manifest.exists() else set()
+        earlier = set(listed_files(manifest.read_bytes())) if manifest.exists() else set()
         if foreign := [name for name in files if name not in earlier and (out / name).exists()]:
             raise BadInput(
                 f"{out} already holds {listing(foreign, 3)}, which no report wrote. "

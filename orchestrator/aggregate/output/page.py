@@ -15,6 +15,7 @@ from orchestrator.aggregate.output import layout
 from orchestrator.aggregate.output.folder import slug
 from orchestrator.aggregate.output.latex import document_latex, table_latex
 from orchestrator.aggregate.output.text import table_csv, table_markdown
+from orchestrator.contract import StoreError
 
 MOST_ROWS = 300  # on the page; the files have them all
 PIXELS_PER_INCH = 128
@@ -81,6 +82,8 @@ class Page:
 
         try:
             pdf, png = render(figure)
+        except StoreError:
+            raise
         except Exception as error:  # the numbers are worth more than one picture
             self.problems.append(f"The figure '{figure.name}' could not be drawn: {error!r}")
             return None

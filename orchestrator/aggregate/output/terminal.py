@@ -1,10 +1,11 @@
 """The short table that a run ends with."""
 
-from orchestrator.aggregate.document import count, sentences
+from orchestrator.aggregate.document import route
 from orchestrator.aggregate.metrics import COSTS
 from orchestrator.aggregate.output.text import one_line
 from orchestrator.aggregate.study import Study
 from orchestrator.aggregate.tabulate import COLLAPSED, Measure, mean_sd
+from orchestrator.aggregate.wording import aligned, count, sentences
 
 MOST_ROWS, MOST_COLUMNS = 20, 4
 
@@ -15,7 +16,7 @@ def terminal_table(study: Study) -> str:
     places = [(d, d) for d in study.datasets] + study.transfers
     if not study.metrics:
         return one_line(f"{prefix}no finished run has a metric yet")
-    names = [source if source == target else f"{source} → {target}" for source, target in places]
+    names = [route(source, target) for source, target in places]
     metrics = [study.primary]
     if len(places) == 1:
         metrics += [metric for metric in study.metrics if metric not in (study.primary, "collapsed", *COSTS)]
@@ -30,9 +31,8 @@ def terminal_table(study: Study) -> str:
     if len(places) > max(MOST_COLUMNS, len(entries)):
         grid = [list(row) for row in zip(["dataset", *grid[0][1:]], *grid[1:], strict=True)]
     grid = [[one_line(text) for text in row[: MOST_COLUMNS + 1]] for row in grid]
-    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-    lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in grid]
-    hidden = len(entries) * len(places) - (len(grid) - 1) * (1 if len(places) == 1 else len(widths) - 1)
+    lines = [f"  {line}" for line in aligned(grid)]
+    hidden = len(entries) * len(places) - (len(grid) - 1) * (1 if len(places) == 1 else len(grid[0]) - 1)
     footer = sentences(
         f"{COLLAPSED} includes collapsed runs." * any(COLLAPSED in line for line in lines),
         f"The report has {count(hidden, 'more result')}." * (hidden > 0),

@@ -1,1 +1,1 @@
-"""Reads a CSV of results, as scripts and spreadsheets save it."""
+"""Reads CSV files, as scripts and spreadsheets save them."""

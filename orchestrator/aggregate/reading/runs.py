@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from orchestrator.aggregate.document import listing
 from orchestrator.aggregate.reading.numbers import read_numbers
 from orchestrator.aggregate.reading.sheet import NEEDED, Sheet, read_sheet
 from orchestrator.aggregate.results import COLUMNS, LABELS, RUN
+from orchestrator.aggregate.wording import listing
 from orchestrator.contract import BadInput
 
 _WHOLE = re.compile(r"(?:(?:fold|seed)[ _-]?)?(-?\d{1,18})(?:[.,]0{1,2})?", re.IGNORECASE | re.ASCII)

@@ -1,20 +1,16 @@
-"""Finds the header and the rows of a CSV file."""
+"""A CSV of results as columns of text."""
 
 import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
 
 from orchestrator.aggregate.output.text import FORMULA
+from orchestrator.aggregate.reading.rows import rows_from_header
 from orchestrator.contract import BadInput
 
-SEPARATORS = ",;\t|"
-TITLE_LINES = 50
 NEEDED = "A results file needs the columns model, dataset, fold or seed, and a metric."
 _PERCENT = re.compile(r"\s*[(\[]%[)\]]$")
 
@@ -36,23 +32,14 @@ def _heading(cell: str) -> str:
     return re.sub(r"\s+", "_", _PERCENT.sub("", cell).lower())
 
 
-def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        cells = [cell.strip() for cell in row]
-        if any(cells):
-            yield (
-                reader.line_num,
-                [cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell for cell in cells],
-            )
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell
 
 
 def _table(path: Path, text: str) -> list[tuple[int, list[str]]]:
-    """The header and what follows it. The separator is the one that gives the needed headings."""
-    for separator in SEPARATORS:
-        for skipped, (_, cells) in enumerate(islice(_rows(text[:100_000], separator), TITLE_LINES)):
-            if {"model", "dataset"} <= set(map(_heading, cells)):
-                return list(islice(_rows(text, separator), skipped, None))
+    """The header and what follows it."""
+    if rows := rows_from_header(text, lambda cells: {"model", "dataset"} <= set(map(_heading, cells))):
+        return [(line, list(map(_unguarded, cells))) for line, cells in rows]
     first = text.strip().partition("\n")[0][:200].strip()
     found = (
         f"has no header with both 'model' and 'dataset'; it starts with {first!r}" if first else "is empty"

@@ -11,11 +11,10 @@ from orchestrator.aggregate.document import (
     Section,
     Table,
     Value,
-    count,
     interval,
     number,
+    p_phrase,
     p_value,
-    sentences,
 )
 from orchestrator.aggregate.sections.comparisons import adjusted_p, chief_test, test_name
 from orchestrator.aggregate.stats.comparisons import Comparison
@@ -23,6 +22,7 @@ from orchestrator.aggregate.stats.paired import ALPHA, Difference
 from orchestrator.aggregate.stats.ranks import FEWEST_FOR_WILCOXON, Ranking
 from orchestrator.aggregate.study import Study
 from orchestrator.aggregate.tabulate import Measure, collapse_note, entry_label, mean_sd
+from orchestrator.aggregate.wording import count, sentences
 
 BEYOND = "beyond test-set noise"
 
@@ -59,10 +59,6 @@ def _is_clear(study: Study, difference: Difference) -> bool:
     return difference.p < ALPHA and _lead(study, difference).mean > 0
 
 
-def _p(p: float) -> str:
-    return f"p {p_value(p)}" if p < 0.001 else f"p = {p_value(p)}"
-
-
 def _verdict(study: Study, lead: Comparison) -> str:
     test = chief_test(lead)
     if not isfinite(test.p):
@@ -93,12 +89,12 @@ def _on_one_dataset(study: Study, dataset: str, leads: Mapping[str, Comparison])
     detail = sentences(
         f"It is {verdict}." if test.mean < 0 else f"That lead is {verdict}.",
         f"Over {count(lead.pairs, 'pair')} of runs it is {number(test.mean)}, with a 95% interval of",
-        f"{interval(test.low, test.high)} ({test_name(lead, chief_test(lead))}, {_p(test.p)}).",
+        f"{interval(test.low, test.high)} ({test_name(lead, chief_test(lead))}, {p_phrase(test.p)}).",
     )
     if both:
         agrees = _is_clear(study, lead.runs) == _is_clear(study, chief_test(lead))
         detail += f" The {test_name(lead, lead.runs)}, which takes in the noise of training,"
-        detail += f" {'agrees' if agrees else 'does not agree'} ({_p(lead.runs.p)})."
+        detail += f" {'agrees' if agrees else 'does not agree'} ({p_phrase(lead.runs.p)})."
     elif not lead.over_folds and chief_test(lead) is lead.runs:
         detail += " Seeds share one test set, so its noise cannot be told from these results."
     return title, detail
@@ -136,7 +132,7 @@ def _across_datasets(study: Study, ranking: Ranking, leads: Mapping[str, Compari
         across = f"A test across datasets needs at least {FEWEST_FOR_WILCOXON} of them."
     else:
         across = f"Across datasets the difference is {'' if p < ALPHA else 'not '}significant"
-        across += f" (Wilcoxon's test, {_p(p)})."
+        across += f" (Wilcoxon's test, {p_phrase(p)})."
     others = len(study.entries) - len(ranking.ranks)
     partial = f"Not ranked, for lack of results on some of these datasets: {count(others, 'model')}."
     return title, sentences(noise, across, partial * bool(others))

@@ -11,18 +11,17 @@ from orchestrator.aggregate.document import (
     Table,
     Value,
     bold_best,
-    count,
     interval,
-    listing,
     number,
+    p_phrase,
     p_value,
-    sentences,
 )
 from orchestrator.aggregate.figures.ranks import critical_difference_figure
 from orchestrator.aggregate.stats.comparisons import MOST_COMPARED, Comparison
 from orchestrator.aggregate.stats.paired import RESAMPLES, Difference
 from orchestrator.aggregate.stats.ranks import FEWEST_FOR_WILCOXON, Ranking
 from orchestrator.aggregate.study import Study
+from orchestrator.aggregate.wording import count, listing, sentences
 
 
 def chief_test(comparison: Comparison) -> Difference:
@@ -106,7 +105,7 @@ def rank_blocks(study: Study, ranking: Ranking | None) -> list[Block]:
         friedman = (
             f"Friedman's test: χ² = {ranking.chi_squared:.1f} with {len(entries) - 1} degrees of freedom,"
         )
-        friedman += f" p {'= ' * (ranking.p >= 0.001)}{p_value(ranking.p)}."
+        friedman += f" {p_phrase(ranking.p)}."
     unranked = [entry.label for entry in study.entries if entry not in ranking.ranks]
     unused = [dataset for dataset in study.datasets if dataset not in ranking.datasets]
     note = sentences(

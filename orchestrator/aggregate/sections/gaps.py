@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from orchestrator.aggregate.document import Block, Row, Table, number
-from orchestrator.aggregate.results import RUN, is_run, labels, planned_frame
+from orchestrator.aggregate.document import Block, Row, Table, number, route
+from orchestrator.aggregate.results import RUN, at_home, is_run, labels, planned_frame
 from orchestrator.aggregate.study import Entry, Study
 
 _COLUMNS = ["Dataset", "Model", "Fold", "Seed"]
@@ -13,7 +13,7 @@ _COLUMNS = ["Dataset", "Model", "Fold", "Seed"]
 def _rows(runs: pd.DataFrame) -> list[list[str]]:
     return [
         [
-            source if source == target else f"{source} → {target}",
+            route(source, target),
             Entry(model, variant).label,
             str(fold),
             str(seed),
@@ -50,7 +50,7 @@ def gap_blocks(study: Study) -> list[Block]:
         if not is_run(each)
     ]
     if study.metrics:
-        trained = study.runs[study.runs["dataset"] == study.runs["eval_dataset"]]
+        trained = at_home(study.runs)
         unscored = _rows(trained[~np.isfinite(trained[study.primary])])
         missing += [[*row, "done", f"{study.primary} is absent or not finite"] for row in unscored]
     hampered = [each for each in study.outcomes if is_run(each) and each.state == "done" and each.error]

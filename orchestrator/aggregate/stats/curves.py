@@ -46,11 +46,11 @@ def mean_curve(study: Study, entry: Entry, dataset: str, name: str) -> Curve | N
     return Curve(steps, values.mean(axis=0), sd, len(runs))
 
 
-def convergence_step(curve: Curve, lower_is_better: bool = False) -> int | None:
+def convergence_step(curve: Curve) -> int | None:
     """The first step whose mean comes within one SD of the final mean. None without an SD."""
     if not isfinite(curve.sd[-1]):
         return None
-    shortfall = (curve.mean[-1] - curve.mean) * (-1 if lower_is_better else 1)
+    shortfall = curve.mean[-1] - curve.mean
     return curve.steps[int(np.argmax(shortfall <= curve.sd[-1] + 1e-12))]
 
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import fdtrc, stdtr
 
 from orchestrator.aggregate.stats.paired import Array
 from orchestrator.aggregate.study import Study
@@ -42,37 +41,32 @@ class Families:
 
     def anova(self) -> Anova:
         groups = list(self.means.values())
-        if sum(len(group) > 1 for group in groups) < 2 or not any(np.ptp(group) for group in groups):
+        rounding = 1e-9 * np.ptp(np.concatenate(groups))
+        if sum(len(group) > 1 for group in groups) < 2 or all(np.ptp(group) <= rounding for group in groups):
             return Anova()
-        from scipy.stats import shapiro
+        from scipy import stats
 
         residuals = np.concatenate([group - group.mean() for group in groups])
-        levene = nan
-        if min(map(len, groups)) > 2:
-            levene = _one_way([abs(group - np.median(group)) for group in groups])[1]
-        return Anova(*_one_way(groups), float(shapiro(residuals).pvalue), levene)
+        eta_squared = 1 - residuals.var() / np.concatenate(groups).var()
+        # Two values are equally far from their median, which leaves Levene's test nothing to judge by.
+        varied = min(map(len, groups)) > 2 and any(
+            np.ptp(abs(g - np.median(g))) > 1e-9 * np.ptp(g) for g in groups
+        )
+        levene = stats.levene(*groups).pvalue if varied else nan
+        return Anova(
+            *map(float, (*stats.f_oneway(*groups), eta_squared, stats.shapiro(residuals).pvalue, levene))
+        )
 
     def pair(self, first: str, second: str) -> FamilyPair:
         """Student's pooled t of first minus second, and Cohen's d of second minus first."""
         a, b = self.means[first], self.means[second]
         if min(len(a), len(b)) < 2 or not (np.ptp(a) or np.ptp(b)):
             return FamilyPair()
-        freedom, gap = len(a) + len(b) - 2, a.mean() - b.mean()
-        pooled = (len(a) * a.var() + len(b) * b.var()) / freedom
-        t = gap / (pooled * (1 / len(a) + 1 / len(b))) ** 0.5
-        d = -gap / ((a.var(ddof=1) + b.var(ddof=1)) / 2) ** 0.5
-        return FamilyPair(float(t), float(2 * stdtr(freedom, -abs(t))), float(d))
+        from scipy import stats
 
-
-def _one_way(groups: list[Array]) -> tuple[float, float, float]:
-    values = np.concatenate(groups)
-    within = sum(len(group) * group.var() for group in groups)
-    between = sum(len(group) * (group.mean() - values.mean()) ** 2 for group in groups)
-    if within <= 1e-18 * between:
-        return nan, nan, nan
-    freedom = len(groups) - 1, len(values) - len(groups)
-    f = (between / freedom[0]) / (within / freedom[1])
-    return float(f), float(fdtrc(*freedom, f)), float(between / (between + within))
+        t, p = stats.ttest_ind_from_stats(a.mean(), a.std(ddof=1), len(a), b.mean(), b.std(ddof=1), len(b))
+        d = (b.mean() - a.mean()) / ((a.var(ddof=1) + b.var(ddof=1)) / 2) ** 0.5
+        return FamilyPair(float(t), float(p), float(d))
 
 
 def families(study: Study, metric: str) -> list[Families]:

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from itertools import combinations
-from math import isfinite, nan
+from math import inf, nan
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, ndtr
+from scipy.special import ndtr
 
 from orchestrator.aggregate.stats.comparisons import MOST_COMPARED, Pair
 from orchestrator.aggregate.stats.paired import ALPHA, Array, holm
@@ -29,13 +29,12 @@ class Ranking:
 
     @property
     def critical_difference(self) -> float:
-        """Nemenyi's. The range of k normal values is integrated here, as scipy.stats is slow to load."""
-        k, z = len(self.ranks), np.linspace(-8, 8, 801)
-        widths = np.linspace(2, 9, 701)
-        density = k * np.exp(-(z**2) / 2) / (2 * np.pi) ** 0.5
-        coverage = np.trapezoid(density * (ndtr(z + widths[:, None]) - ndtr(z)) ** (k - 1), z)
+        """Nemenyi's."""
+        from scipy.stats import studentized_range
+
+        k = len(self.ranks)
         return float(
-            np.interp(1 - ALPHA, coverage, widths) * (k * (k + 1) / (12 * len(self.datasets))) ** 0.5
+            studentized_range.ppf(1 - ALPHA, k, inf) * (k * (k + 1) / (12 * len(self.datasets))) ** 0.5
         )
 
 
@@ -71,25 +70,24 @@ def rank(study: Study) -> Ranking | None:
     order = np.lexsort((losses.mean(axis=0), ranks.mean(axis=0)))
     pairs = list(combinations(order[:MOST_COMPARED], 2)) if len(datasets) >= FEWEST_FOR_WILCOXON else []
     adjusted = holm([_wilcoxon(losses[:, a] - losses[:, b]) for a, b in pairs])
-    chi_squared = _friedman(ranks)
     return Ranking(
         datasets,
         {entries[at]: float(ranks[:, at].mean()) for at in order},
         {entries[at]: int((ranks[:, at] == 1).sum()) for at in order},
         {entries[at]: float(scores[:, at].mean()) for at in order},
-        chi_squared,
-        float(chdtrc(len(entries) - 1, chi_squared)) if isfinite(chi_squared) else nan,
+        *_friedman(ranks),
         {(entries[a], entries[b]): p for (a, b), p in zip(pairs, adjusted, strict=True)},
     )
 
 
-def _friedman(ranks: Array) -> float:
-    """Corrected for ties. Two entries are left to Wilcoxon's test."""
-    k = ranks.shape[1]
-    centred = ranks - (k + 1) / 2
-    if k < 3 or not centred.any():
-        return nan
-    return float((k - 1) * (centred.sum(axis=0) ** 2).sum() / (centred**2).sum())
+def _friedman(ranks: Array) -> tuple[float, float]:
+    """χ² and p. Two entries are left to Wilcoxon's test."""
+    from scipy.stats import friedmanchisquare
+
+    if ranks.shape[1] < 3 or not np.ptp(ranks):
+        return nan, nan
+    chi_squared, p = friedmanchisquare(*ranks.T)
+    return float(chi_squared), float(p)
 
 
 def _wilcoxon(differences: Array) -> float:

@@ -11,7 +11,7 @@ from orchestrator.aggregate.document import Figure, Section, Table, Value
 from orchestrator.aggregate.output.folder import write_files
 from orchestrator.aggregate.output.latex import escape, table_latex
 from orchestrator.aggregate.report import write_csv_report, write_report
-from orchestrator.contract import Attempt, BadInput, Point, Workload
+from orchestrator.contract import Attempt, BadInput, Point, StoreError, Workload
 from tests.orchestrator.aggregate.constructed import Kept, outcome, over, rows_of
 from tests.orchestrator.aggregate.viewers import compile_latex, open_page
 
@@ -156,6 +156,22 @@ def test_a_workload_s_sections_are_used_and_its_mistakes_cost_nothing_else(tmp_p
     assert page.index("Mine, for a.") < page.index("Methods and provenance") < page.index("My protocol.")
     assert not (tmp_path / "tables/w-results.csv").exists() and len(rows_of(tmp_path / "summary.csv")) == 1
     assert all(cause in text and cause in page for cause in ("KeyError", "ZeroDivisionError"))
+
+
+def unreachable(*_):
+    raise StoreError("the store failed")
+
+
+def drawn_from_the_store(study):
+    return [Section("Results", [Figure("stored", "", unreachable)])]
+
+
+@pytest.mark.parametrize("function", ["unreachable", "drawn_from_the_store"])
+def test_a_failing_store_leaves_no_report_with_holes_in_it(tmp_path, function):
+    workload = type("Own", (Workload,), {"report": f"tests.orchestrator.aggregate.test_report:{function}"})()
+    with pytest.raises(StoreError):
+        write_report("s", over("fold", "a", [0.1, 0.2]), {"w": workload}, tmp_path)
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_report_loads_nothing_heavy():

@@ -10,12 +10,13 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from orchestrator.aggregate.figures.ranks import cliques
-from orchestrator.aggregate.sections.methods import busy_hours
+from orchestrator.aggregate.sections.machines import busy_hours
 from orchestrator.aggregate.stats.curves import convergence_step, mean_curve
 from orchestrator.aggregate.stats.families import Families
 from orchestrator.aggregate.stats.paired import bootstrap, holm, paired_t
 from orchestrator.aggregate.stats.ranks import rank
-from orchestrator.aggregate.stats.tradeoffs import grr_frame, pareto_front, pet
+from orchestrator.aggregate.stats.retention import grr_frame
+from orchestrator.aggregate.stats.tradeoffs import pareto_front, pet
 from orchestrator.aggregate.study import Entry
 from orchestrator.contract import Attempt, Point
 from tests.orchestrator.aggregate.constructed import Kept, outcome, over, study_of, tables_of

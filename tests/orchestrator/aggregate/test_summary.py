@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.aggregate.metrics import likeliest_primary, sounds_lower_is_better
+from orchestrator.aggregate.metrics import likeliest_primary, lower_is_better
 from orchestrator.aggregate.output.terminal import terminal_table
 from orchestrator.aggregate.results import results_frame
 from orchestrator.aggregate.study import Entry
+from orchestrator.contract import Workload
 from tests.orchestrator.aggregate.constructed import outcome, over, study_of, tables_of
 
 A = Entry("a")
@@ -106,7 +107,7 @@ def test_profiles_join_by_workload_model_and_variant():
     ],
 )
 def test_a_primary_metric_is_chosen_by_name(metrics, chosen, lower):
-    assert (likeliest_primary(metrics), sounds_lower_is_better(chosen)) == (chosen, lower)
+    assert (likeliest_primary(metrics), lower_is_better(Workload(), chosen)) == (chosen, lower)
 
 
 def test_a_named_primary_metric_that_no_run_has_is_said():

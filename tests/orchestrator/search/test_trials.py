@@ -7,7 +7,7 @@ from ray import tune
 from orchestrator import Grid, Sweep
 from orchestrator.contract import BadInput
 from orchestrator.planning.expand import make_plan
-from orchestrator.planning.plan import publish_plan, published_plan
+from orchestrator.planning.published import publish_plan, published_plan
 from orchestrator.planning.reading import read_sweep
 from orchestrator.planning.space import Search, Space
 from orchestrator.search.draws import draw

@@ -9,9 +9,9 @@ import pytest
 from botocore.awsrequest import AWSResponse
 from botocore.exceptions import ConnectionClosedError
 
-from orchestrator.contract import BadInput, Input, Point
+from orchestrator.contract import BadInput, Input, Point, StoreError
 from orchestrator.store import checkpoints, transfer
-from orchestrator.store.blobs import StoreError, encode
+from orchestrator.store.blobs import encode
 from orchestrator.store.inputs import InputBuilder, input_folder
 from orchestrator.store.lease import EXPIRY_SECONDS, Leases
 from orchestrator.store.ledger import INDEX, Ledger, open_store, write_record

@@ -114,6 +114,21 @@ def test_an_ensemble_averages_probabilities_rather_than_voting(tmp_path):
     assert wrong_pixels(tmp_path / "out/masks/1-red/a.png", (RED, 255)) < 20
 
 
+def test_folds_that_a_search_gave_different_rates_make_one_ensemble(tmp_path):
+    first, second = trained(tmp_path), trained(tmp_path, fold=1)
+    tuned = replace(second, cell=replace(second.cell, params={**second.cell.params, "lr": 0.5}))
+    assert "the mean of 2 cells" in run([first, tuned], picture(tmp_path / "a.png"), tmp_path / "out")
+
+
+def test_a_model_trained_on_pictures_as_stored_sees_new_ones_so(tmp_path):
+    cell, exif = trained(tmp_path), Image.Exif()
+    card = cell.stored.artifact("model.json")
+    card.write_text(json.dumps(json.loads(card.read_text()) | {"exif": False}))
+    exif[274] = 6
+    run([cell], picture(tmp_path / "a.png", exif), tmp_path / "out")
+    assert wrong_pixels(tmp_path / "out/masks/a.png", (RED, 1), (GREEN, 2)) < 40
+
+
 def test_each_mask_belongs_to_its_own_picture(tmp_path):
     exif = Image.Exif()
     exif[274] = 6  # stored on its side
@@ -161,7 +176,7 @@ def test_an_earlier_prediction_is_replaced_only_when_asked_and_is_not_read_as_in
         (lambda one: [], "selects no train cell"),
         (lambda one: [one, replace(one, state="failed")], "fold0/seed0 is failed"),
         (lambda one: [one, replace(one, cell=replace(one.cell, dataset="other"))], "here are 2.*--cell"),
-        (lambda one: [one, replace(one, cell=replace(one.cell, params={"lr": 1}))], "here are 2"),
+        (lambda one: [one, replace(one, cell=replace(one.cell, params={"image_size": 96}))], "here are 2"),
         (lambda one: [replace(one, stored=SimpleNamespace(artifact=lambda name: None))], "no stored model"),
     ],
 )

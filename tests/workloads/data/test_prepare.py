@@ -38,7 +38,9 @@ def test_resizing_is_exact_so_no_processor_can_change_it(height, width, kernel):
 
 def test_nearest_is_pillows():
     plane = picture(0, (529, 622))
-    assert (resize.resize_nearest(plane, 224) != Image.fromarray(plane).resize((224, 224), 0)).mean() < 0.02
+    assert (
+        resize.resize_nearest(plane, 224, 224) != Image.fromarray(plane).resize((224, 224), 0)
+    ).mean() < 0.02
 
 
 @given(st.integers(0, 39), st.integers(0, 47), st.integers(0, 2))

@@ -12,8 +12,8 @@ from scipy.spatial.distance import cdist
 from orchestrator.contract import BadInput
 from tests.workloads.training.cells import WORKLOADS, Bench
 from workloads.data.generated import write_pairs
+from workloads.data.resize import resize_nearest
 from workloads.evaluation.boundaries import hd95, nsd
-from workloads.evaluation.score import enlarge
 
 pytest.importorskip("monai")
 HERE = "tests.workloads.evaluation.test_score"
@@ -80,7 +80,7 @@ def test_boundary_metrics_equal_their_definitions(seed):
 
 def test_enlarging_repeats_pixels_and_keeps_the_axes_apart():
     masks = np.random.default_rng(0).random((2, 8, 8)) > 0.5
-    assert np.array_equal(enlarge(masks, 16, 24), masks.repeat(2, 1).repeat(3, 2))
+    assert np.array_equal(resize_nearest(masks, 16, 24), masks.repeat(2, 1).repeat(3, 2))
 
 
 @pytest.fixture(scope="module", params=WORKLOADS)

@@ -6,7 +6,7 @@ from torch import nn
 
 from orchestrator.contract import BadInput
 from workloads.architectures import architecture, build
-from workloads.own.names import SMP_DECODERS
+from workloads.own.smp_names import SMP_DECODERS
 
 HERE = "tests.workloads.own.test_models"
 

@@ -6,7 +6,7 @@ import pytest
 
 from orchestrator.contract import BadInput
 from workloads.architectures import UGI_MODELS, architecture
-from workloads.own.names import SMP_DECODERS, timm_models
+from workloads.own.smp_names import SMP_DECODERS, timm_models
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def test_names_as_people_type_them(folder, typed, name):
         ("my-net:build", "not of the form my_file:function"),
         ("__main__:build", "a file of its own"),
         ("my_net:", "not of the form"),
-        ("broken:build", "not valid Python.*line 1"),
+        ("broken:build", "broken.py, line 1"),
         ("smp:unet", "names no encoder"),
         ("smp:unnet/resnet34", "Did you mean 'unet'"),
         ("smp:unet/resnet43", "no encoder 'resnet43'. Nearest: .*resnet34"),

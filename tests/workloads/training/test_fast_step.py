@@ -14,7 +14,7 @@ from workloads.training.adam import Adam
 from workloads.training.agreement import Mismatch, Trial
 from workloads.training.graph import GraphStep
 from workloads.training.recipe import copies
-from workloads.training.stepping import SETTING, choose_step, first_that_agrees, ran_out_of_memory
+from workloads.training.stepping import SETTING, choose_step, first_that_agrees
 
 gpu = pytest.mark.gpu
 
@@ -102,13 +102,6 @@ def test_a_step_that_fails_gives_way_to_the_next(bench, pretend_cuda, monkeypatc
     assert re.match(expected, description)
     assert (step is None) == description.startswith("eager")
     torch.testing.assert_close(recipe.state(), state, rtol=0, atol=0)
-
-
-def test_running_out_of_memory_is_recognised_through_wrappers():
-    wrapped = RuntimeError("backend failed")
-    wrapped.__cause__ = torch.OutOfMemoryError()
-    assert ran_out_of_memory(wrapped) and ran_out_of_memory(RuntimeError("CUBLAS_STATUS_ALLOC_FAILED"))
-    assert not ran_out_of_memory(RuntimeError("operation not permitted when stream is capturing"))
 
 
 def train(bench, monkeypatch, cell, way, **options):

@@ -21,19 +21,28 @@ def test_pretrained_models_learn_real_polyps(bench, workload, model, size, epoch
 
 
 @pytest.mark.slow
-@pytest.mark.gpu
-@pytest.mark.parametrize(("workload", "size", "epochs"), [("gan", 128, 6), ("ugi", 96, 30)])
-def test_the_fastest_step_scores_within_the_spread_over_seeds(bench, monkeypatch, workload, size, epochs):
+@pytest.mark.timeout(7200)
+@pytest.mark.parametrize(
+    ("device", "workload", "model", "size", "epochs"),
+    [
+        pytest.param("cuda", "gan", "unet", 128, 6, marks=pytest.mark.gpu),
+        pytest.param("cuda", "ugi", "unet", 96, 30, marks=pytest.mark.gpu),
+        ("cpu", "ugi", "unet", 64, 8),
+    ],
+)
+def test_the_fastest_step_scores_within_the_spread_over_seeds(
+    bench, monkeypatch, device, workload, model, size, epochs
+):
     bench.add("kvasir-seg", sample("kvasir-seg"), layout="kvasir")
-    cell = bench.cell(workload, "unet", "kvasir-seg", image_size=size, epochs=epochs)
+    cell = bench.cell(workload, model, "kvasir-seg", image_size=size, epochs=epochs)
 
     def score(way, seed):
         monkeypatch.setenv(SETTING, way)
-        run = bench.run(cell, device="cuda")
+        run = bench.run(cell, device=device)
         run.checkpoint = lambda state: None
         torch.manual_seed(seed)
         final = WORKLOADS[workload].train(cell, run)
-        assert run.notes["step"].startswith("graph,") == (way == "fastest")
+        assert run.notes["step"].startswith("graph,") == (way == "fastest" and device == "cuda")
         return final["fg_iou"]
 
     eager, fastest = (np.array([score(way, seed) for seed in range(3)]) for way in ("eager", "fastest"))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from orchestrator.contract import BadInput
 from workloads.data.layouts import pairs
 from workloads.data.layouts.source import Source
@@ -21,10 +19,7 @@ def read(source: Source) -> Listing:
         if (train := folder.child("train")) and train.child("original") and train.child("mask")
     ]
     if homes:
-        copies = Listing()
-        listing = pairs.read(replace(source, tree=source.only(homes, "train/original/", copies)))
-        listing.skipped += copies.skipped
-        return listing
+        return pairs.read_only_copy(source, homes, "train/original/")
     if not pairs.looks_like(source) and any(
         "bloodimage" in path.name.lower() for path in source.tree.all_pictures
     ):

@@ -77,10 +77,9 @@ def _same_patients(source: Source) -> dict[str, set[str]]:
 
 def _read_renumbered(source: Source) -> Listing:
     homes = [folder for folder in source.tree.walk() if folder.child("image") and folder.child("mask")]
-    copies = Listing()
-    homes = preferring("chest", homes)
-    listing = pairs.read(replace(source, tree=source.only(homes, "image/", copies)) if homes else source)
-    listing.skipped += copies.skipped
+    listing = (
+        pairs.read_only_copy(source, preferring("chest", homes), "image/") if homes else pairs.read(source)
+    )
     tables = (read_table(path, {"id"}, {"county"}, {"ptb"}) for path in source.tree.named("metadata.csv"))
     strata = {
         row["id"]: f"{row['county']} {row['ptb']}" for table in tables if table for _, row in table.rows

@@ -32,14 +32,11 @@ def read(source: Source) -> Listing:
         raise BadInput(f"{sessile[0].path} is Kvasir-Sessile; list it as `kvasir-sessile`, not `kvasir-seg`")
     homes = (sessile or full) if source.name == "kvasir-sessile" else (full or sessile)
     homes = preferring("kvasir", homes)
-    copies = Listing()
     alone = [replace(home, folders=[one for one in home.folders if _is_own(one, holders)]) for home in homes]
-    home = source.only(alone, "images/ and masks/ folders of Kvasir-SEG", copies)
-    listing = pairs.read(replace(source, tree=home))
-    listing.skipped += copies.skipped
+    listing = pairs.read_only_copy(source, alone, "images/ and masks/ folders of Kvasir-SEG")
     if source.name == "kvasir-sessile" and len(listing.samples) > SESSILE_IMAGES:
         raise BadInput(
-            f"{home.path} has {len(listing.samples)} images, but Kvasir-Sessile has {SESSILE_IMAGES}; "
+            f"{homes[0].path} has {len(listing.samples)} images, but Kvasir-Sessile has {SESSILE_IMAGES}; "
             "is it the whole of Kvasir-SEG?"
         )
     return listing

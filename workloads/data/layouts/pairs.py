@@ -72,6 +72,14 @@ def read(source: Source) -> Listing:
     return listing
 
 
+def read_only_copy(source: Source, homes: Sequence[Folder], expected: str) -> Listing:
+    """Of a published dataset, which lies in one of `homes`."""
+    copies = Listing()
+    listing = read(replace(source, tree=source.only(homes, expected, copies)))
+    listing.skipped += copies.skipped
+    return listing
+
+
 def _match(pair: Pair, prefix: Sequence[str], options: Options, listing: Listing) -> None:
     images, masks = _files(pair, pair.images, listing), _files(pair, pair.masks, listing)
     if pair.images is pair.masks:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator.aggregate import wording
 from orchestrator.contract import BadInput, Files
 from workloads.data.options import Options
 from workloads.data.samples import Finding, Listing
@@ -29,8 +30,7 @@ class Source:
 
     def lacks(self, expected: str) -> BadInput:
         found = [f"{folder.path} ({len(folder.pictures)})" for folder in self.tree.walk() if folder.pictures]
-        more = f" and {len(found) - 6} more" if len(found) > 6 else ""
-        seen = f"Pictures are in {', '.join(found[:6])}{more}." if found else "It holds no pictures."
+        seen = f"Pictures are in {wording.listing(found, 6)}." if found else "It holds no pictures."
         return BadInput(f"found no {expected} in {self.path}. {seen}")
 
     def without_copies(self, folders: Iterable[Folder], listing: Listing) -> list[Folder]:

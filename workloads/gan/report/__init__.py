@@ -6,10 +6,10 @@ from orchestrator.aggregate.document import Block, Section
 from orchestrator.aggregate.figures.convergence import convergence_figure
 from orchestrator.aggregate.figures.cost import cost_figure
 from orchestrator.aggregate.figures.scores import scores_figure
-from orchestrator.aggregate.sections.results import COST_TITLES, cost_columns, pet_tables
+from orchestrator.aggregate.sections.cost import COST_TITLES, cost_columns, pet_tables
 from orchestrator.aggregate.study import Study
 from orchestrator.aggregate.tabulate import Measure, by_dataset, entry_table, measured
-from workloads.data.prepared import Prepared
+from workloads.data.prepared import Masks, Prepared
 from workloads.gan.params import GanParams
 from workloads.gan.report.ablation import ablation_tables, is_ablated
 from workloads.gan.report.convergence import convergence_tables
@@ -23,7 +23,6 @@ from workloads.report.scores import (
     require_fractions,
     shared_methods,
 )
-from workloads.report.tiles import Masks
 from workloads.report.timing import time_table, timed_datasets
 
 PAPER = Paper(

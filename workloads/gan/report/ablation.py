@@ -19,9 +19,8 @@ def _setting(study: Study, entry: Entry) -> tuple[bool, int]:
     """Whether the last block was trained, and the skips. A CSV says so only in the variant's name."""
     params = first_params(study, entry) or dict(re.findall(r"(\w+)=(\w+)", entry.variant))
     skips = str(params.get("skips", ""))
-    return str(params.get("unfreeze_last_block")).lower() == "true", int(
-        skips
-    ) if skips.isdecimal() else GanParams.skips
+    unfrozen = str(params.get("unfreeze_last_block")).lower() == "true"
+    return unfrozen, int(skips) if skips.isdecimal() else GanParams.skips
 
 
 def is_ablated(study: Study, entry: Entry) -> bool:

@@ -3,7 +3,7 @@
 from math import isfinite
 from statistics import fmean
 
-from orchestrator.aggregate.document import TOO_FEW, Row, Table, Value, bold_best, number, sentences
+from orchestrator.aggregate.document import TOO_FEW, Row, Table, Value, bold_best, number
 from orchestrator.aggregate.stats.curves import (
     convergence_step,
     curve_name,
@@ -12,6 +12,7 @@ from orchestrator.aggregate.stats.curves import (
     read_ahead,
 )
 from orchestrator.aggregate.study import Entry, Study
+from orchestrator.aggregate.wording import sentences
 from workloads.gan.catalogue import DENSE
 from workloads.gan.report.ablation import is_ablated
 from workloads.report.beside import SIDES, side_by_side

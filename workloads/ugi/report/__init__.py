@@ -6,10 +6,13 @@ from math import isfinite
 from orchestrator.aggregate.document import Block, Section
 from orchestrator.aggregate.figures.convergence import convergence_figure
 from orchestrator.aggregate.figures.cost import cost_figure
-from orchestrator.aggregate.figures.scores import grr_figure, scores_figure
+from orchestrator.aggregate.figures.retention import grr_figure
+from orchestrator.aggregate.figures.scores import scores_figure
+from orchestrator.aggregate.sections.cost import COST_TITLES, pet_tables
 from orchestrator.aggregate.sections.families import family_blocks
-from orchestrator.aggregate.sections.results import COST_TITLES, pet_tables, transfer_tables
-from orchestrator.aggregate.stats.tradeoffs import PET_COSTS, grr, pet
+from orchestrator.aggregate.sections.transfer import transfer_tables
+from orchestrator.aggregate.stats.retention import grr
+from orchestrator.aggregate.stats.tradeoffs import PET_COSTS, pet
 from orchestrator.aggregate.study import Entry, Study
 from orchestrator.aggregate.tabulate import Measure, by_model, measured
 from workloads.report.beside import departure_blocks, figure_table, score_tables

@@ -1,9 +1,10 @@
 """Each model's size, speed and training time."""
 
-from orchestrator.aggregate.document import Column, Table, listing, sentences
-from orchestrator.aggregate.sections.results import cost_columns
+from orchestrator.aggregate.document import Column, Table
+from orchestrator.aggregate.sections.cost import cost_columns
 from orchestrator.aggregate.study import Study
 from orchestrator.aggregate.tabulate import entry_table
+from orchestrator.aggregate.wording import listing, sentences
 from workloads.report.timing import MINUTES, sharing_note, time_column, time_table, timed_datasets
 
 MOST_DATASETS = 4

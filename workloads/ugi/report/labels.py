@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from orchestrator.aggregate.document import Row, Table, number
 from orchestrator.aggregate.study import Study
-from workloads.data.prepared import Prepared, load_split
-from workloads.report.tiles import Masks
+from workloads.data.prepared import Masks, Prepared, load_split
 
 
 def lesion_masks(data: Prepared, index: int) -> Masks:

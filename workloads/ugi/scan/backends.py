@@ -8,7 +8,7 @@ from typing import cast
 
 import torch
 
-from orchestrator.contract import BadInput, unknown
+from orchestrator.contract import BadInput, exhausted_memory, unknown
 from workloads.ugi.scan.operands import Backend, Operands, random_operands
 
 SETTING = "FOLDSWEEP_SCAN"
@@ -54,9 +54,9 @@ def _choose(device: torch.device, dtype: torch.dtype) -> str:
     for name in [wanted] if is_bound else KERNELS[device.type]:
         try:
             verify(load(name), device, dtype)
-        except torch.OutOfMemoryError:
-            raise  # says nothing about the kernel
         except Exception as error:
+            if exhausted_memory(error):
+                raise  # says nothing about the kernel
             if is_bound:
                 raise BadInput(f"{SETTING} asks for {name}, which fails on {device}: {error}") from error
             _log.warning("The selective scan cannot use %s on %s: %s", name, device, error)

@@ -4,7 +4,7 @@ Channels and states are independent, so they are taken a block at a time. A tile
 block's states, by its channels; the innermost loops run along those, and the tiles stay in the nearest cache.
 """
 
-# mypy: disable-error-code="no-untyped-def, no-untyped-call, untyped-decorator"
+# mypy: disable-error-code="no-untyped-def, no-untyped-call, untyped-decorator, attr-defined, call-arg"
 import math
 
 import numpy as np
@@ -16,7 +16,7 @@ from numba.types import CPointer
 from workloads.ugi.scan.operands import CHUNK
 
 LANES = 64  # channels in a block
-ZERO, ONE, TWO = np.float32([0, 1, 2])
+ZERO, ONE, TWO = map(np.float32, range(3))
 LOG2_E = np.float32(math.log2(math.e))
 LEAST_EXPONENT = np.float32(-64)  # a smaller decay changes no sum, and would lead to slow subnormal numbers
 ROUNDER = np.float32(1.5 * 2**23 + 127)  # adding it leaves a float's biased exponent in the lowest bits

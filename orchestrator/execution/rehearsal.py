@@ -19,19 +19,19 @@ T = TypeVar("T")
 STEPS = 3
 
 
-def try_steps(cell: Cell, run: Run) -> Metrics:
+def rehearse(cell: Cell, run: Run) -> Metrics:
     """The workload of a job in a throwaway store. Its one parameter is the job to try."""
     job: Job = cell.params["job"]
-    trial = _TrialRun(job, run)
+    rehearsal = _RehearsalRun(job, run)
     with suppress(Stopped):
-        as_metrics(prepare_process(job, trial)(job.cell, trial), f"what {job.workload} returns")
-    return {"steps": trial.steps}
+        as_metrics(prepare_process(job, rehearsal)(job.cell, rehearsal), f"what {job.workload} returns")
+    return {"steps": rehearsal.steps}
 
 
-class _TrialRun(LiveRun):
+class _RehearsalRun(LiveRun):
     def __init__(self, job: Job, outer: Run) -> None:
         attempt, blobs = AttemptId(job.cell.id, 0, 1), open_blobs(job.store)
-        scratch = outer.artifacts.with_name("trial")
+        scratch = outer.artifacts.with_name("rehearsal")
         scratch.mkdir()
         super().__init__(job, attempt, blobs, outer.device, scratch, Event(), lambda **_: None)
         self._outer, self._progressed = outer, 0

@@ -12,13 +12,13 @@ from orchestrator.execution.child import LOG
 from orchestrator.execution.job import Ended, Job, News
 from orchestrator.execution.pool import Lost, Member, Pool
 from orchestrator.planning.plan import Task
-from orchestrator.scheduling.jobs import Jobs, make_work, modules_to_preload
+from orchestrator.scheduling.jobs import NO_GPU_HERE, Jobs, make_work, modules_to_preload
 from orchestrator.store.blobs import Blobs
 from orchestrator.store.records import AttemptId
 
 WORKER_SECONDS = 1200  # a cloud machine must boot and pull the image
 SAY_WAITING_SECONDS = 15
-TRIAL_SECONDS = 120
+REHEARSAL_SECONDS = 120
 LOG_LINES = 12
 _OUR_FRAMES = re.compile(r'  File ".*/orchestrator/execution/.*\n(    .*\n)*')  # in a traceback
 
@@ -27,7 +27,7 @@ class _NoWorker(Exception):
     pass
 
 
-class Trials:
+class Rehearsals:
     """`proof` is a key of `throwaway`, which the worker must be able to read."""
 
     def __init__(
@@ -55,7 +55,7 @@ class Trials:
             if ready := [member for member in pool.members if member.greeting and member.on_gpu == on_gpu]:
                 return ready[0]
             if on_gpu and self._jobs.in_place and not pool.gpus_present:
-                raise _NoWorker("a grid asks for `device: gpu`, but this machine has no GPU")
+                raise _NoWorker(NO_GPU_HERE)
             if waited > SAY_WAITING_SECONDS and not said:
                 said = True
                 self._findings.display.say("Waiting for a worker. A cloud takes some minutes to start one.")
@@ -79,7 +79,7 @@ class Trials:
         job = Job(
             replace(cell, params={"job": tried}),
             self._throwaway.place,
-            "orchestrator.execution.trial:try_steps",
+            "orchestrator.execution.rehearsal:rehearse",
         )
         ended = self._await(job, member)
         subject = f"{cell.workload}/{cell.model}"
@@ -95,7 +95,7 @@ class Trials:
 
     def _await(self, job: Job, member: Member) -> Ended:
         member.handle.start.remote(job)
-        deadline = time.monotonic() + TRIAL_SECONDS
+        deadline = time.monotonic() + REHEARSAL_SECONDS
         while True:
             if time.monotonic() > deadline:
                 member.handle.stop.remote(job.cell.id, 0)

@@ -1,14 +1,11 @@
-"""Checks the name of a user's model by reading source files, since importing them would load torch."""
+"""Checks `smp:<decoder>/<encoder>` against timm's source files, since importing them would load torch."""
 
 from __future__ import annotations
 
-import ast
 import re
-import symtable
 from difflib import get_close_matches
 from functools import cache
-from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import decode_source, find_spec
+from importlib.util import find_spec
 from pathlib import Path
 
 from orchestrator.contract import BadInput, unknown
@@ -65,45 +62,3 @@ def timm_models() -> dict[str, list[str]]:
             found.get(name, []).append(tag)
         models |= found
     return models
-
-
-def function_reference(name: str) -> str:
-    """`module:function` in its plain spelling, once the file is found and seen to define that name."""
-    module, _, function = (part.strip() for part in name.partition(":"))
-    module = module.removeprefix("./").removesuffix(".py").replace("/", ".")
-    if not all(part.isidentifier() for part in (*module.split("."), function)):
-        raise BadInput(f"'{name}' is not of the form my_file:function, for my_file.py beside the sweep file.")
-    if module == "__main__":
-        raise BadInput(
-            f"'{name}': workers cannot import a running script. Move {function} to a file of its own."
-        )
-    spec = _find_without_importing(module)
-    if spec is None:
-        raise BadInput(
-            f"'{name}': there is no {module.replace('.', '/')}.py beside the sweep file or installed."
-        )
-    if spec.origin and spec.origin.endswith(".py"):
-        _check_defined(Path(spec.origin), function)
-    return f"{module}:{function}"
-
-
-def _find_without_importing(module: str) -> ModuleSpec | None:
-    top, *parts = module.split(".")
-    spec = find_spec(top)
-    for part in parts:
-        if spec is not None:
-            spec = PathFinder.find_spec(part, list(spec.submodule_search_locations or ()))
-    return spec
-
-
-def _check_defined(path: Path, function: str) -> None:
-    try:
-        source = decode_source(path.read_bytes())
-        tree, scope = ast.parse(source, path.name), symtable.symtable(source, path.name, "exec")
-    except (SyntaxError, UnicodeDecodeError) as error:
-        raise BadInput(f"{path} is not valid Python: {error}") from error
-    defined = [symbol.get_name() for symbol in scope.get_symbols() if symbol.is_local()]
-    starred = any(isinstance(node, ast.alias) and node.name == "*" for node in ast.walk(tree))
-    if function not in defined and "__getattr__" not in defined and not starred:
-        functions = [node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
-        raise unknown(f"function in {path}", function, functions)
