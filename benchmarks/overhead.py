@@ -6,17 +6,13 @@ Each is a whole process, from start to exit, with Ray's start and a new SQLite M
 """
 
 import argparse
-import os
 import sqlite3
-import subprocess
-import sys
 import tempfile
-import time
 from contextlib import closing
 from pathlib import Path
 
+from benchmarks.processes import seconds_of
 from orchestrator.execution.cluster import connected
-from orchestrator.tracking.target import PRIVATE
 
 POINTS = 50
 WORKLOAD = f"""
@@ -53,15 +49,6 @@ def run_tune(folder: Path, cells: int) -> None:
             tune_config=tune.TuneConfig(reuse_actors=True),
             run_config=tune.RunConfig(storage_path=str(folder), callbacks=[tracker], verbose=0),
         ).fit()
-
-
-def seconds_of(*arguments: object, folder: Path) -> float:
-    env = os.environ | PRIVATE | {"PYTHONPATH": str(Path(__file__).parents[1])}
-    began = time.perf_counter()
-    subprocess.run(
-        [sys.executable, *map(str, arguments)], cwd=folder, env=env, check=True, capture_output=True
-    )
-    return time.perf_counter() - began
 
 
 def mirrored_points(database: Path) -> int:

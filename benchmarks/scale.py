@@ -18,7 +18,8 @@ from unittest import mock
 
 import psutil
 
-from benchmarks.overhead import mirrored_points, seconds_of, write_sweep
+from benchmarks.overhead import mirrored_points, write_sweep
+from benchmarks.processes import seconds_of
 
 
 def watched_run(sweep: Path) -> tuple[float, float, int]:

@@ -84,14 +84,13 @@ def build(
     name: str, classes: int, image_size: int, *, weights: Path | None, deep_supervision: bool = False
 ) -> SegmentationModel:
     """A model with `classes` output channels. `weights` is the folder that `weights_input` built."""
-    from workloads.own.models import FunctionModel, SmpModel
-
     chosen = architecture(name)
     model: SegmentationModel
     if chosen.source:
         model = load_object(f"workloads.ugi.models.{chosen.source}")(classes, image_size, deep_supervision)
     else:
-        model = (SmpModel if is_smp(chosen.name) else FunctionModel)(chosen.name, classes, image_size)
+        wrapper = "smp_model:SmpModel" if is_smp(chosen.name) else "models:FunctionModel"
+        model = load_object(f"workloads.own.{wrapper}")(chosen.name, classes, image_size)
     if weights is not None:
         model.load_pretrained(weights)
     return model

@@ -1,6 +1,7 @@
 """Wall time of the same small grids on this machine's CPU: `foldsweep run` against Ray Tune.
 
-    python -m benchmarks.training.cpu
+    python -m benchmarks.training.cpu gan
+    python -m benchmarks.training.cpu ugi --models unet segformer
 
 Plain gives each trial every core. Tuned runs a trial per core, in the faster layout for its study.
 All three start Ray and prepare the images; only foldsweep also keeps results, tracks and reports.
@@ -9,18 +10,21 @@ All three start Ray and prepare the images; only foldsweep also keeps results, t
 import argparse
 import json
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
+from typing import NamedTuple
 
-# The model, the baselines' faster layout, and training images per fold out of those generated.
-STUDIES = {
-    "gan": ("dense121gan", "tuned, channels first", 0.8),
-    "ugi": ("resnet-unet", "tuned, channels last", 0.64),
-}
-IMAGES = 50
+from benchmarks.processes import seconds_of
+from benchmarks.training.grid import GRIDS
+
+
+class Study(NamedTuple):
+    layout: str  # the baselines' faster one
+    images: int
+    trained: int  # of these, in a fold; a quarter as many are scored after each epoch
+
+
+STUDIES = {"gan": Study("tuned, channels first", 20, 16), "ugi": Study("tuned, channels last", 25, 16)}
 CORES = len(os.sched_getaffinity(0))
 
 
@@ -30,21 +34,19 @@ def trial(config: dict) -> None:
     from ray import tune
 
     from benchmarks.training.baselines import BASELINES, Pairs, endless
-    from benchmarks.training.grid import GRIDS
     from workloads.data.prepared import Prepared
 
     study, data = config["study"], Prepared(Path(config["arrays"]))
-    model, _, share = STUDIES[study]
     torch.set_num_threads(config["threads"])
-    trained, batch_size = round(share * IMAGES), GRIDS[study].workload.params().batch_size
+    trained, batch_size = STUDIES[study].trained, GRIDS[study].workload.params().batch_size
     batches = endless(Pairs(data, np.arange(trained), study == "ugi"), batch_size, "cpu")
     scored = Pairs(data, np.arange(trained, trained + trained // 4), augment=False)
-    loop = BASELINES[study](config["way"], "cpu", model, config["size"], 1)
+    loop = BASELINES[study](config["way"], "cpu", config["model"], config["size"], 1)
     for _ in range(config["epochs"]):
         tune.report(loop.epoch(batches, trained // batch_size, scored, len(scored)))
 
 
-def run_tune(folder: Path, study: str, way: str, size: int, epochs: int) -> None:
+def run_tune(folder: Path, study: str, model: str, way: str, size: int, epochs: int) -> None:
     from orchestrator.contract import DatasetSpec
     from orchestrator.execution.cluster import connected
     from orchestrator.planning.files import LocalFiles
@@ -53,10 +55,10 @@ def run_tune(folder: Path, study: str, way: str, size: int, epochs: int) -> None
     from workloads.data.inputs import arrays_input, identify
 
     dataset = identify(DatasetSpec("generated", folder / "pictures", {"layout": "pairs"}), LocalFiles(folder))
-    builder = InputBuilder(open_store(str(folder / study / way), create=True))
+    builder = InputBuilder(open_store(str(folder / way), create=True))
     threads = CORES if way == "plain" else 1
-    config = {"study": study, "size": size, "epochs": epochs, "threads": threads}
-    config |= {"way": way if way == "plain" else STUDIES[study][1]}
+    config = {"study": study, "model": model, "size": size, "epochs": epochs, "threads": threads}
+    config |= {"way": way if way == "plain" else STUDIES[study].layout}
     config |= {"arrays": str(builder.need(arrays_input(dataset, size, study)))}
     with connected(None):
         from ray import tune
@@ -71,54 +73,61 @@ def run_tune(folder: Path, study: str, way: str, size: int, epochs: int) -> None
         raise results.errors[0]
 
 
-def seconds_of(*command: object) -> float:
-    began = time.perf_counter()
-    hidden = {"CUDA_VISIBLE_DEVICES": "", "PYTHONPATH": str(Path(__file__).parents[2])}
-    done = subprocess.run(list(map(str, command)), env=os.environ | hidden, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stdout + done.stderr)
-    return time.perf_counter() - began
+def compare(folder: Path, study: str, model: str, size: int, epochs: int) -> list[float]:
+    """The seconds of plain, tuned and foldsweep."""
+    from workloads.data.generated import write_pairs
+
+    write_pairs(folder / "pictures", STUDIES[study].images, size)
+    grid = {"workload": study, "models": [model], "datasets": ["generated"], "seeds": CORES}
+    grid["params"] = {"epochs": epochs, "image_size": size, "weights": "none"}
+    sweep = {
+        "name": study,
+        "datasets": {"generated": {"path": "pictures", "layout": "pairs"}},
+        "grids": [grid],
+    }
+    (folder / "sweep.yaml").write_text(json.dumps(sweep))
+    baseline = [
+        "-m",
+        __spec__.name,
+        study,
+        "--models",
+        model,
+        "--size",
+        size,
+        "--epochs",
+        epochs,
+        "--be-tune",
+    ]
+    ours = ["-m", "orchestrator", "run", "sweep.yaml", "--only", "kind=train,fold=0"]
+    commands = ([*baseline, "plain"], [*baseline, "tuned"], ours)
+    return [seconds_of(*command, folder=folder, CUDA_VISIBLE_DEVICES="") for command in commands]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--studies", nargs="+", choices=STUDIES, default=list(STUDIES))
-    parser.add_argument("--size", type=int, default=64)
+    parser.add_argument("study", choices=STUDIES)
+    parser.add_argument("--models", nargs="+", help="default: all")
+    parser.add_argument("--size", type=int, help="default: the study's")
     parser.add_argument("--epochs", type=int, default=3)
-    parser.add_argument("--tune", nargs=2, help=argparse.SUPPRESS)  # a way and a folder: be one baseline
+    parser.add_argument("--be-tune", help=argparse.SUPPRESS)  # the baseline to be, in the current folder
     given = parser.parse_args()
-    if given.tune:
-        run_tune(Path(given.tune[1]), given.studies[0], given.tune[0], given.size, given.epochs)
+    workload = GRIDS[given.study].workload
+    size = given.size or workload.params().image_size
+    if given.be_tune:
+        run_tune(Path.cwd(), given.study, given.models[0], given.be_tune, size, given.epochs)
         return
 
-    from workloads.data.generated import write_pairs
     from workloads.training.precision import has_bfloat16
 
     print(f"{CORES} cores; tuned and foldsweep run in {'bf16' if has_bfloat16('cpu') else 'fp32'}")
-    with tempfile.TemporaryDirectory() as folder:
-        write_pairs(Path(folder, "pictures"), IMAGES, given.size)
-        for study in given.studies:
-            params = {"epochs": given.epochs, "image_size": given.size, "weights": "none"}
-            grid = {"workload": study, "models": [STUDIES[study][0]], "datasets": ["generated"]}
-            grid |= {"seeds": CORES, "params": params}
-            sweep = Path(folder, f"{study}.yaml")
-            datasets = {"generated": {"path": "pictures", "layout": "pairs"}}
-            sweep.write_text(
-                json.dumps({"name": study, "store": f"runs-{study}", "datasets": datasets, "grids": [grid]})
-            )
-            baseline = [sys.executable, "-m", __spec__.name, "--studies", study, "--size", given.size]
-            plain, tuned = (
-                seconds_of(*baseline, "--epochs", given.epochs, "--tune", way, folder)
-                for way in ("plain", "tuned")
-            )
-            ours = seconds_of(
-                Path(sys.executable).with_name("foldsweep"), "run", sweep, "--only", "kind=train,fold=0"
-            )
-            print(
-                f"{study}: plain {plain:.0f} s, tuned {tuned:.0f} s, foldsweep {ours:.0f} s "
-                f"({plain / ours:.2f}× plain, {tuned / ours:.2f}× tuned)",
-                flush=True,
-            )
+    for model in given.models or workload.models():
+        with tempfile.TemporaryDirectory() as folder:
+            plain, tuned, ours = compare(Path(folder), given.study, model, size, given.epochs)
+        print(
+            f"{model}: plain {plain:.0f} s, tuned {tuned:.0f} s, foldsweep {ours:.0f} s "
+            f"({plain / ours:.2f}× plain, {tuned / ours:.2f}× tuned)",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from orchestrator.contract import BadInput
+from workloads.allocator import keeping_freed_memory
 from workloads.data.decode import Decoded, decode
 from workloads.data.groups import group_names, near_duplicates, thumbnail
 from workloads.data.masks import Look
@@ -138,6 +139,6 @@ def _decode_all(
             progress(len(facts), dataset.size)
             yield from reduced
 
-    with threadpool_limits(1, "blas"):  # each decoding thread has a core already
+    with keeping_freed_memory(), threadpool_limits(1, "blas"):  # each decoding thread has a core already
         store(results(), scheme)
     return facts

@@ -11,6 +11,7 @@ from PIL import Image
 from torch import Tensor
 
 from orchestrator.contract import BadInput
+from workloads.allocator import keeping_freed_memory
 from workloads.data.borders import inside_borders
 from workloads.data.images import channels_of, read_image, resize_channels
 from workloads.data.threads import in_threads
@@ -59,6 +60,7 @@ def predict_pictures(
                 batch, ensemble.probabilities(np.stack([each.resized for each in batch])), strict=True
             )
 
-    for done, _ in enumerate(in_threads(lambda pair: write(*pair), predicted(), BATCH), 1):
-        show(done)
+    with keeping_freed_memory():
+        for done, _ in enumerate(in_threads(lambda pair: write(*pair), predicted(), BATCH), 1):
+            show(done)
     return sorted(unreadable)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
 
 from orchestrator.contract import BadInput, Cell, Metrics, Run, load_object
+from workloads.allocator import keeping_freed_memory
 from workloads.data.prepared import Prepared, load_split
 from workloads.training.artifacts import write_scores
 from workloads.training.declaration import SegmentationWorkload
@@ -28,7 +30,8 @@ def train(study: SegmentationWorkload, cell: Cell, run: Run) -> Metrics:
     if study.selects_by_primary_metric:
         merit = _merit(cell.primary_metric or study.primary_metric, study.lower_is_better)
     loop = Loop(recipe, run, watched, "val" if validates else "test", merit)
-    loop.train()
+    with keeping_freed_memory() if run.device == "cpu" else nullcontext():
+        loop.train()
     seconds = {"train_seconds": loop.seconds}
     if cell.kind == "search":
         return watched.score(loop.beat).averages() | seconds

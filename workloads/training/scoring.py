@@ -72,7 +72,8 @@ class Scorer:
 
     def _measure(self, images: Tensor, masks: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         probabilities, target = self.network.probabilities(images), self.truth(masks)
-        truth, likeliest = target > 0.5, probabilities.argmax(1, keepdim=True)
+        truth = target > 0.5
+        likeliest = probabilities.max(1, keepdim=True).indices  # on a CPU, argmax takes several times as long
         found, present = likeliest > 0, truth[:, 1:].any(1, keepdim=True)
         merged = metrics.confusion(torch.cat([~found, found], 1), torch.cat([~present, present], 1))
         measured = {"merged": merged, "finite": probabilities.sum((1, 2, 3)).isfinite()}

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import ctypes
 import gc
 import os
-import platform
 import traceback
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -25,7 +23,6 @@ Step = Callable[[Tensor], Tensor]
 SETTING = "FOLDSWEEP_STEP"
 WAYS = ("auto", "eager", "graph", "fastest")
 STEPS_THAT_REPAY_COMPILING = 15_000
-GLIBC_OPTIONS = {-1: -1, -4: 0}  # M_TRIM_THRESHOLD: never; M_MMAP_MAX: none
 
 
 def choose_step(recipe: Recipe, epoch: int) -> tuple[Step, str]:
@@ -37,7 +34,6 @@ def choose_step(recipe: Recipe, epoch: int) -> tuple[Step, str]:
     if way == "eager":
         return eager, f"eager ({SETTING})"
     if recipe.network.device.type != "cuda":
-        _keep_freed_memory()
         for optimizer in recipe.optimizers:
             use_winograd(optimizer.module)
         return eager, "eager"
@@ -82,10 +78,3 @@ def first_that_agrees(trial: Trial, candidates: Mapping[str, bool]) -> tuple[Gra
             return step, f"{name} ({refused[0]})" if refused else name
     recipe.use_shortcuts(False)
     return None, f"eager ({'; '.join(refused)})"
-
-
-def _keep_freed_memory() -> None:
-    """glibc would give each large tensor back to the system, and every step would fault its pages in again."""
-    if platform.libc_ver()[0] == "glibc":
-        for option, value in GLIBC_OPTIONS.items():
-            ctypes.CDLL(None).mallopt(option, value)
