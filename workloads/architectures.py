@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -85,12 +85,14 @@ def build(
 ) -> SegmentationModel:
     """A model with `classes` output channels. `weights` is the folder that `weights_input` built."""
     chosen = architecture(name)
-    model: SegmentationModel
+    build_model: Callable[..., SegmentationModel]
     if chosen.source:
-        model = load_object(f"workloads.ugi.models.{chosen.source}")(classes, image_size, deep_supervision)
+        build_model = load_object(f"workloads.ugi.models.{chosen.source}")
+        model = build_model(classes, image_size, deep_supervision)
     else:
         wrapper = "smp_model:SmpModel" if is_smp(chosen.name) else "models:FunctionModel"
-        model = load_object(f"workloads.own.{wrapper}")(chosen.name, classes, image_size)
+        build_model = load_object(f"workloads.own.{wrapper}")
+        model = build_model(chosen.name, classes, image_size)
     if weights is not None:
         model.load_pretrained(weights)
     return model
