@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -85,14 +85,13 @@ def build(
 ) -> SegmentationModel:
     """A model with `classes` output channels. `weights` is the folder that `weights_input` built."""
     chosen = architecture(name)
-    build_model: Callable[..., SegmentationModel]
+    arguments: tuple[object, ...]
     if chosen.source:
-        build_model = load_object(f"workloads.ugi.models.{chosen.source}")
-        model = build_model(classes, image_size, deep_supervision)
+        source, arguments = f"ugi.models.{chosen.source}", (classes, image_size, deep_supervision)
     else:
-        wrapper = "smp_model:SmpModel" if is_smp(chosen.name) else "models:FunctionModel"
-        build_model = load_object(f"workloads.own.{wrapper}")
-        model = build_model(chosen.name, classes, image_size)
+        source = "own.smp_model:SmpModel" if is_smp(chosen.name) else "own.models:FunctionModel"
+        arguments = (chosen.name, classes, image_size)
+    model: SegmentationModel = load_object(f"workloads.{source}")(*arguments)
     if weights is not None:
         model.load_pretrained(weights)
     return model
