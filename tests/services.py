@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from uuid import uuid4
 import psutil
 
 FOLDSWEEP = [sys.executable, "-m", "orchestrator"]
+ROOT = Path(__file__).parents[1]
 
 
 def wait_until(condition, seconds=120, what="the condition"):
@@ -90,9 +92,9 @@ def new_bucket(endpoint):
 
 
 @contextmanager
-def mlflow_server(folder, port=None):
+def mlflow_server(folder):
     """Gives the address."""
-    port = port or free_port()
+    port = free_port()
     arguments = [
         sys.executable,
         "-m",
@@ -117,6 +119,15 @@ def mlflow_server(folder, port=None):
         yield f"http://127.0.0.1:{port}"
 
 
+def cell_runs(tracker, experiment):
+    """Gives an MLflow client, and those of the experiment's runs that mirror a cell."""
+    from mlflow import MlflowClient
+
+    client = MlflowClient(tracker)
+    runs = client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
+    return client, [run for run in runs if "foldsweep.cell" in run.data.tags]
+
+
 class Project:
     """A user's folder, with `foldsweep` run in it as a real process."""
 
@@ -129,6 +140,12 @@ class Project:
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / name).write_text(textwrap.dedent(text))
         return self.folder / name
+
+    def write_examples(self, page):
+        """A block whose first line is a comment with a file's name is that file."""
+        text = (ROOT / page).read_text()
+        for block, name in re.findall(r"```\w+\n(# (\w+\.\w+)\n.*?)```", text, re.DOTALL):
+            self.write(name, block)
 
     def start(self, *arguments, **options):
         options = {

@@ -9,14 +9,13 @@ import numpy as np
 import pytest
 import torch
 
-SAMPLES = Path(os.environ.get("FOLDSWEEP_SAMPLES", Path(__file__).parents[2] / "shared" / "data"))
-
 
 def sample(name):
     """A folder of real images. The test is skipped where there is none."""
-    if not (SAMPLES / name).exists():
+    samples = os.environ.get("FOLDSWEEP_SAMPLES")
+    if not samples or not Path(samples, name).exists():
         pytest.skip(f"no real sample '{name}'; set FOLDSWEEP_SAMPLES")
-    return SAMPLES / name
+    return Path(samples, name)
 
 
 class FolderBuilder:

@@ -18,7 +18,7 @@ from orchestrator.scheduling.inspection import view_sweep
 from orchestrator.store.places import open_blobs
 from tests.chaos.faults import Faults
 from tests.chaos.rig import Disk, Wire, ray_nodes
-from tests.services import marked_processes, mlflow_server, wait_until
+from tests.services import cell_runs, marked_processes, mlflow_server, wait_until
 from workloads.data.generated import write_pairs
 
 FAULTS = int(os.environ.get("FOLDSWEEP_FAULTS", "7"))
@@ -118,11 +118,7 @@ def assert_each_cell_finished_once(view):
 
 
 def assert_mlflow_mirrors(view, tracker, name):
-    from mlflow import MlflowClient
-
-    client = MlflowClient(tracker)
-    runs = client.search_runs([client.get_experiment_by_name(name).experiment_id])
-    runs = [run for run in runs if "foldsweep.cell" in run.data.tags]
+    client, runs = cell_runs(tracker, name)
     assert sorted(run.data.tags["foldsweep.cell"] for run in runs) == sorted(view.cells)
     for run in runs:
         curves = view.stored(view.cells[run.data.tags["foldsweep.cell"]]).curves()

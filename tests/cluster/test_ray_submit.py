@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from tests.cluster.aws import SECRET, mock_aws, shipped
 from tests.cluster.machines import HOME, SMALL, Machine, isolated
 from tests.cluster.project import HOLD, finished_cells, hold, waiting_on, write_project
-from tests.services import mlflow_server, wait_until
+from tests.services import cell_runs, mlflow_server, wait_until
 
 SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
 PASSWORD = "pa55w0rd-of-mlflow"
@@ -61,8 +61,6 @@ def cut_connections(laptop):
 @pytest.mark.skipif(not (SSHD and shutil.which("rsync")), reason="needs sshd and rsync")
 @isolated
 def test_a_submitted_sweep_outlives_its_connection_and_is_read_from_the_bucket(tmp_path):
-    from mlflow import MlflowClient
-
     with mock_aws() as aws, mlflow_server(tmp_path) as tracker:
         head, laptop = Machine(tmp_path, "head", **aws.keys_of("head")), Machine(tmp_path, "laptop")
         for machine in (head, laptop):  # `ray up` makes a token and sends it
@@ -93,10 +91,8 @@ def test_a_submitted_sweep_outlives_its_connection_and_is_read_from_the_bucket(t
         stored = aws.objects()
         assert b"adder" in stored["foldsweep/sweeps/sums/report/index.html"]
         assert "sums: 2 done" in laptop.call("foldsweep", "logs", "sweep.py")
-        client = MlflowClient(tracker)
-        runs = client.search_runs([client.get_experiment_by_name("sums").experiment_id])
-        totals = [run.data.metrics["final_total"] for run in runs if "foldsweep.cell" in run.data.tags]
-        assert sorted(totals) == [440, 444]
+        _, runs = cell_runs(tracker, "sums")
+        assert sorted(run.data.metrics["final_total"] for run in runs) == [440, 444]
 
     assert not aws.refused
     kept = [gzip.decompress(data) if key.endswith(".gz") else data for key, data in stored.items()]

@@ -8,8 +8,8 @@ import pytest
 from tests.cluster.aws import STORE, mock_aws
 from tests.cluster.machines import Machine, isolated
 from tests.cluster.project import HOLD, hold, waiting_on, write_project, write_sweep
-from tests.cluster.studies import write_pictures
-from tests.services import answers
+from tests.services import answers, cell_runs
+from workloads.data.generated import write_pairs
 
 pytestmark = pytest.mark.slow
 
@@ -62,7 +62,7 @@ def test_a_study_goes_from_a_laptop_to_a_worker_and_is_read_back_without_its_dat
         head, laptop = Machine(tmp_path, "head", **aws.keys_of("head")), Machine(tmp_path, "laptop")
         head.start_head("--num-cpus=0")
         worker = Machine(tmp_path, "worker", **aws.keys_of("worker")).join()
-        write_pictures(laptop.disk / "clinic")
+        write_pairs(laptop.disk / "clinic", 8)
         for machine in (laptop, head):
             (machine.disk / "sweep.py").write_text(STUDY)
         laptop.call("foldsweep", "push", "sweep.py")
@@ -83,13 +83,6 @@ def test_a_study_goes_from_a_laptop_to_a_worker_and_is_read_back_without_its_dat
         assert (laptop.disk / "report/index.html").read_bytes() == made
         ui = laptop.start("foldsweep", "ui", "sweep.py")
         ui.wait_until(lambda: answers("http://127.0.0.1:5000/health"))
-        from mlflow import MlflowClient
-
-        client = MlflowClient("http://127.0.0.1:5000")
-        runs = client.search_runs([client.get_experiment_by_name("study").experiment_id])
-        assert [
-            len(client.get_metric_history(run.info.run_id, "loss"))
-            for run in runs
-            if "foldsweep.cell" in run.data.tags
-        ] == [2, 2]
+        client, runs = cell_runs("http://127.0.0.1:5000", "study")
+        assert [len(client.get_metric_history(run.info.run_id, "loss")) for run in runs] == [2, 2]
         assert not [key for _, _, key in aws.calls if "/pushed/" in key or "/inputs/arrays" in key]

@@ -16,8 +16,8 @@ from tests.services import wait_until
 pytestmark = pytest.mark.slow
 
 
-def bare_head(tmp_path, aws, *options, name="head", **env):
-    return Machine(tmp_path, name, **aws.keys_of("head")).start_head("--num-cpus=0", *options, **env)
+def bare_head(tmp_path, aws):
+    return Machine(tmp_path, "head", **aws.keys_of("head")).start_head("--num-cpus=0")
 
 
 def worker(tmp_path, aws, name, **env):

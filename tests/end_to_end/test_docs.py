@@ -3,27 +3,20 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import orchestrator
 from orchestrator.cli.main import make_app
 from orchestrator.planning.sweep import Grid, Resources, Sweep
+from tests.services import ROOT
 from workloads.data.generated import write_pairs
 
-ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def write_examples(page, project):
-    """A block whose first line is a comment with a file's name is that file."""
-    for block, name in re.findall(r"```\w+\n(# (\w+\.\w+)\n.*?)```", (ROOT / page).read_text(), re.DOTALL):
-        project.write(name, block)
-
-
 def test_the_sweep_file_example_plans(project):
-    write_examples("docs/sweep-file.md", project)
+    project.write_examples("docs/sweep-file.md")
     for seed, name in enumerate(["Kvasir-SEG", "clinic"]):
         write_pairs(project.folder / "data" / name, 10, seed=seed)
     kinds = [cell["kind"] for cell in project.cells(command="plan")]
@@ -32,13 +25,13 @@ def test_the_sweep_file_example_plans(project):
 
 def test_the_readme_example_plans(project):
     project.call("init", "own-model")
-    write_examples("README.md", project)
+    project.write_examples("README.md")
     write_pairs(project.folder / "data/clinic", 10)
     assert [cell["model"] for cell in project.cells(command="plan")[::5]] == ["mine", "unet", "resnet-unet"]
 
 
 def test_the_plain_function_example_runs_under_a_debugger(project):
-    write_examples("docs/extending.md", project)
+    project.write_examples("docs/extending.md")
     project.write(
         "fit.py",
         (project.folder / "fit.py").read_text().replace("    return", "    breakpoint()\n    return"),
@@ -50,7 +43,7 @@ def test_the_plain_function_example_runs_under_a_debugger(project):
 
 
 def test_the_python_example_runs_and_a_transfer_cell_waits_for_its_model_to_be_repaired(project):
-    write_examples("docs/extending.md", project)
+    project.write_examples("docs/extending.md")
     working = (project.folder / "estimators.py").read_text()
     project.write(
         "estimators.py",

@@ -15,7 +15,7 @@ import pytest
 
 from orchestrator.planning.measurements import Measurements
 from orchestrator.store.places import open_blobs
-from tests.services import Project, marked_processes, wait_until
+from tests.services import Project, cell_runs, marked_processes, wait_until
 
 WORKLOAD = """
 import os, random, time
@@ -51,11 +51,7 @@ def by_cell(project, field):
 
 
 def mlflow_runs(project):
-    from mlflow import MlflowClient
-
-    client = MlflowClient(f"sqlite:///{project.folder}/runs/mlflow/mlflow.db")
-    runs = client.search_runs([client.get_experiment_by_name("trial").experiment_id])
-    return client, [run for run in runs if "foldsweep.cell" in run.data.tags]
+    return cell_runs(f"sqlite:///{project.folder}/runs/mlflow/mlflow.db", "trial")
 
 
 def assert_nothing_is_left_running(project):

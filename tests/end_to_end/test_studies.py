@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import orchestrator
+from tests.orchestrator.aggregate.viewers import find_chromium
 from tests.services import Project, answers, free_port, kill_tree, wait_until
 from workloads.data.generated import write_pairs
 
@@ -77,8 +78,7 @@ def test_predict_uses_a_finished_cell(both):
 
 def test_mlflows_ui_lists_and_compares_runs_and_opens_an_image(both):
     playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium")
+    chromium = find_chromium()
     port = free_port()
     server, address = both.start("ui", "sweep.yaml", "--port", port), f"http://127.0.0.1:{port}"
     try:

@@ -1,6 +1,7 @@
 """Each statistic against SciPy, statsmodels, a simulation or a value worked by hand."""
 
 from math import isnan
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -29,7 +30,9 @@ def grid(scores, metric="iou"):
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=12))
 def test_holm_matches_statsmodels(p_values):
     *adjusted, untested = holm([*p_values, np.nan])
-    assert adjusted == pytest.approx(multipletests(p_values, method="holm")[1]) and isnan(untested)
+    with mock.patch("gc.collect"):  # statsmodels collects on every call, which is slow
+        expected = multipletests(p_values, method="holm")[1]
+    assert adjusted == pytest.approx(expected) and isnan(untested)
 
 
 def test_the_t_tests():

@@ -17,12 +17,15 @@ def compile_latex(path):
     return done.stdout
 
 
+def find_chromium():
+    return shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("needs chromium")
+
+
 @contextmanager
 def open_page(folder):
     """Fails on a console error, a request for anything else, a broken image or link, or a failed part."""
     playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs chromium")
+    chromium = find_chromium()
     address, complaints = (folder / "index.html").as_uri(), []
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(

@@ -26,6 +26,12 @@ def walk(cell, run):
     return {"total": total}
 
 
+def wait(cell, run):
+    while not Path(cell.params["until"]).exists():
+        time.sleep(0.05)
+    return {"total": 0}
+
+
 def misbehave(cell, run):
     print("about to misbehave")
     match cell.model:

@@ -113,15 +113,17 @@ def test_a_stalled_cell_is_ended_with_its_stack_and_its_children(runner, tmp_pat
 def test_a_cell_that_never_checkpoints_is_ended_when_its_time_is_up(runner, tmp_path):
     job = make_job(tmp_path, "misbehave", "hang", params={"pids": str(tmp_path / "pids")})
     runner.start(job)
+    wait_until((tmp_path / "pids").exists)
     runner.stop(job.cell.id, seconds=0.5)
     assert ending(runner).ending == "stopped"
 
 
 def test_a_superseded_attempt_cannot_write_the_result(runner, tmp_path):
-    job = make_job(tmp_path, "walk", params={"steps": 10, "pause": 0.1})
+    job = make_job(tmp_path, "wait", params={"until": str(tmp_path / "claimed")})
     runner.start(job)
     wait_until(lambda: runner.poll(0).recorded)
     write_record(open_blobs(job.store), AttemptId(job.cell.id, 0, 2).record("claim"), {})
+    (tmp_path / "claimed").touch()
     assert ending(runner).ending == "stopped"
     assert Ledger(open_blobs(job.store)).history(job.cell.id).generations[0].result is None
 

@@ -268,10 +268,14 @@ import contextlib, io, json, sys
 from orchestrator.cli.main import main
 loaded = []
 for arguments in (["--help"], ["plan", "sweep.yaml"], ["status", "sweep.yaml"]):
-    with contextlib.suppress(SystemExit), contextlib.redirect_stdout(io.StringIO()):
-        main(arguments)
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            main(arguments)
+    except SystemExit as stopped:
+        assert stopped.code == 0, (arguments, stopped.code)
     loaded.append(sorted({"torch", "ray", "mlflow", "boto3", "pandas", "numpy", "pydantic"} & set(sys.modules)))
 print(json.dumps(loaded))
 """
-    printed = subprocess.run([sys.executable, "-c", script], cwd=folder, capture_output=True, check=True)
+    printed = subprocess.run([sys.executable, "-c", script], cwd=folder, capture_output=True, text=True)
+    assert printed.returncode == 0, printed.stderr
     assert json.loads(printed.stdout) == [[], ["pydantic"], ["pydantic"]]

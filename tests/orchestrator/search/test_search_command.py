@@ -2,10 +2,8 @@
 
 import gzip
 import json
-import re
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -13,6 +11,7 @@ from orchestrator.planning.reading import read_sweep
 from orchestrator.scheduling.inspection import view_sweep
 from orchestrator.search.trials import plan_search
 from tests.services import wait_until
+from workloads.data.generated import write_pairs
 
 # Validation likes lr near 0.1 for `small` and 0.7 for `large`. What is returned prefers the opposite.
 FUNCTION = """
@@ -28,6 +27,10 @@ FUNCTION = """
             name = os.environ.get("CURVE", "val_accuracy")
             run.log(epoch, {name: epoch / epochs - miss, "loss": math.inf if lr > 5 else miss})
             run.checkpoint({"epoch": epoch})
+            if lr == 2 and epoch == 1:  # drawn last and scoring worst, it is sure to be stopped here
+                for _ in range(10 * int(os.environ.get("AWAIT_STOP", 0))):
+                    run.progress(epoch, epochs)
+                    time.sleep(0.1)
         return {"accuracy": miss, "lr": lr}
 """
 SWEEP = """\
@@ -69,7 +72,7 @@ def trials(project):
 
 def test_a_search_stops_poor_trials_and_writes_the_validation_winners(project, foldsweep):
     sweep = project.folder / "sweep.yaml"
-    project.env["PAUSE"] = "0.15"
+    project.env["AWAIT_STOP"] = "120"
     before = sweep.read_text(), foldsweep("status", sweep, "--json")
     project.call("search", "sweep.yaml")
     assert winners(project) == WINNERS
@@ -120,11 +123,11 @@ def test_a_stopped_search_resumes_beside_a_finished_sweep_and_its_file_runs(proj
 
 @pytest.mark.slow
 def test_trials_stopped_under_other_rules_run_again_when_they_are_wanted(project):
-    project.env["PAUSE"] = "0.15"
+    project.env["AWAIT_STOP"] = "120"
     project.call("search", "sweep.yaml")
     assert any(outcome.notes["trial"] == "stopped" for outcome in trials(project).values())
     project.write("sweep.yaml", SWEEP.replace("grace_period: 1", "grace_period: 31"))
-    project.env["PAUSE"] = "0"
+    del project.env["AWAIT_STOP"]
     project.call("search", "sweep.yaml")
     assert {outcome.notes["trial"] for outcome in trials(project).values()} == {"finished", "diverged"}
     assert winners(project) == WINNERS
@@ -153,17 +156,7 @@ def test_a_function_that_logs_no_validation_score_ends_the_search(project):
 
 @pytest.mark.slow
 def test_both_studies_are_searched_on_validation_data(project):
-    import numpy as np
-    from PIL import Image
-
-    from workloads.data.generated import generate
-
-    random = np.random.default_rng(0)
-    for number in range(12):
-        picture, mask = generate(random, 64, 1)
-        for folder, pixels in (("images", picture), ("masks", (mask * 255).astype(np.uint8))):
-            (project.folder / "data" / folder).mkdir(parents=True, exist_ok=True)
-            Image.fromarray(pixels).save(project.folder / "data" / folder / f"{number}.png")
+    write_pairs(project.folder / "data", 12)
     grid = """
           - workload: {}
             models: [{}]
@@ -185,9 +178,7 @@ def test_both_studies_are_searched_on_validation_data(project):
 
 @pytest.mark.slow
 def test_the_manuals_example_runs(project):
-    manual = (Path(__file__).parents[3] / "docs" / "search.md").read_text()
-    for name, text in re.findall(r"```\w+\n# (\w+\.\w+)\n(.*?)```", manual, re.DOTALL):
-        project.write(name, text)
+    project.write_examples("docs/search.md")
     print(project.call("search", "digits.yaml"))
     assert len(winners(project, "digits.tuned.yaml")) == 4
     project.call("run", "digits.tuned.yaml")
@@ -197,7 +188,7 @@ def test_the_manuals_example_runs(project):
 @pytest.mark.slow
 def test_trials_are_stopped_through_an_s3_store_too(project, bucket):
     project.write("sweep.yaml", f"    store: {bucket}\n{SWEEP}")
-    project.env["PAUSE"] = "0.3"
+    project.env["AWAIT_STOP"] = "120"
     project.call("search", "sweep.yaml")
     assert winners(project) == WINNERS
     assert "stopped" in {outcome.notes["trial"] for outcome in trials(project).values()}

@@ -187,7 +187,7 @@ def test_a_users_objects_are_fetched_again_only_when_they_change(bucket):
         transfer.fetch(f"{bucket}/data/se")
 
 
-def test_reading_an_indexed_s3_store_takes_two_requests_a_thousand_records(bucket):
+def test_reading_an_indexed_s3_store_takes_two_requests(bucket):
     blobs = open_store(bucket, create=True)
     ledger = Ledger(blobs)
     transfer.concurrently(ledger.write, [AttemptId(f"c-{n}", 0, 1).record("claim") for n in range(60)])

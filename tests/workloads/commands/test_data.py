@@ -1,24 +1,19 @@
 import json
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import typer
 from PIL import Image
-from typer.testing import CliRunner
 
 from orchestrator.contract import BadInput
 from orchestrator.planning.files import LocalFiles
+from tests.workloads.commands.invoking import invoke
 from tests.workloads.data.fixtures import box, picture, save, write_pairs
 from workloads.commands.data import data
 
 
 def run(*arguments):
-    app = typer.Typer()
-    app.command()(data)
-    host = SimpleNamespace(files=lambda: LocalFiles(Path()))
-    return CliRunner().invoke(app, list(map(str, arguments)), obj=host, catch_exceptions=False).stdout
+    return invoke(data, *arguments, files=lambda: LocalFiles(Path())).stdout
 
 
 @pytest.fixture

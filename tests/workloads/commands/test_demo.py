@@ -1,20 +1,14 @@
-from types import SimpleNamespace
-
 import pytest
-import typer
-from typer.testing import CliRunner
 
 from orchestrator.contract import BadInput
 from orchestrator.planning.expand import make_plan
 from orchestrator.planning.reading import read_sweep
+from tests.workloads.commands.invoking import invoke
 from workloads.commands.demo import demo
 
 
 def run(folder, status=0):
-    app = typer.Typer()
-    app.command()(demo)
-    host = SimpleNamespace(run=lambda sweep: status)
-    return CliRunner().invoke(app, [str(folder)], obj=host, catch_exceptions=False)
+    return invoke(demo, folder, run=lambda sweep: status)
 
 
 def test_the_demo_plans_both_workloads_and_needs_no_download(tmp_path):

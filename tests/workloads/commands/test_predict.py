@@ -5,13 +5,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-import typer
 from PIL import Image
 from torch import nn
-from typer.testing import CliRunner
 
 from orchestrator.contract import BadInput, Cell, Outcome
 from orchestrator.planning.files import LocalFiles
+from tests.workloads.commands.invoking import invoke
 from workloads.commands.predict import predict
 from workloads.gan.params import GanParams
 from workloads.training.network import Card
@@ -52,19 +51,9 @@ def picture(path, exif=None):
 
 
 def run(cells, images, out, *options):
-    app = typer.Typer()
-    app.command()(predict)
-    host = SimpleNamespace(files=lambda: LocalFiles(images.parent), outcomes=lambda sweep, select: cells)
-    arguments = [
-        str(images.parent / "sweep.yaml"),
-        str(images),
-        "--out",
-        str(out),
-        "--device",
-        "cpu",
-        *options,
-    ]
-    return CliRunner().invoke(app, arguments, obj=host, catch_exceptions=False).output
+    arguments = [images.parent / "sweep.yaml", images, "--out", out, "--device", "cpu", *options]
+    host = {"files": lambda: LocalFiles(images.parent), "outcomes": lambda sweep, select: cells}
+    return invoke(predict, *arguments, **host).output
 
 
 def wrong_pixels(path, *regions):

@@ -10,6 +10,7 @@ from PIL import Image
 
 from orchestrator.contract import BadInput, DatasetSpec
 from orchestrator.planning.files import LocalFiles
+from tests.support import FolderBuilder
 from workloads.data.inputs import arrays_input, identify, originals_input, split_input
 from workloads.data.prepared import Originals, Prepared, load_split
 
@@ -62,19 +63,13 @@ def annotate(path, shapes, seed=0, **fields):
     return save(path, json.dumps({"shapes": shapes, **plain, **fields}, ensure_ascii=False))
 
 
-class Loaded:
+class Loaded(FolderBuilder):
     """A dataset taken through the same steps as a sweep's, and its own `Builder`."""
 
     def __init__(self, path, name="mine", /, **options):
         self.dataset = identify(DatasetSpec(name, path, options), LocalFiles(Path()))
         self._store = tempfile.TemporaryDirectory()
-
-    def need(self, wanted):
-        folder = Path(self._store.name, wanted.key)
-        if not folder.exists():
-            folder.mkdir()
-            wanted.build(folder, self)
-        return folder
+        super().__init__(self._store.name)
 
     def progress(self, done, total):
         assert 0 < done <= total
@@ -85,9 +80,9 @@ class Loaded:
     def originals(self):
         return Originals(self.need(originals_input(self.dataset)))
 
-    def folds(self, folds, validation=False, seed=0):
+    def folds(self, folds, validation=False):
         arrays = arrays_input(self.dataset, 32, "ugi")
-        folder = self.need(split_input(self.dataset, arrays, folds=folds, validation=validation, seed=seed))
+        folder = self.need(split_input(self.dataset, arrays, folds=folds, validation=validation, seed=0))
         return [load_split(folder, fold) for fold in range(folds or 1)]
 
     def pixels(self):

@@ -205,8 +205,7 @@ def test_a_dataset_with_no_path():
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF"])
 def test_a_file_cut_anywhere_is_refused_or_whole(tmp_path, kind):
     whole = save(tmp_path / "whole", picture(0), format=kind).read_bytes()
+    expected = read_image(tmp_path / "whole")
     for length in [*range(0, 200, 3), *range(200, len(whole), 131)]:
         with suppress(BadInput):
-            assert np.array_equal(
-                read_image(save(tmp_path / "cut", whole[:length])), read_image(tmp_path / "whole")
-            )
+            assert np.array_equal(read_image(save(tmp_path / "cut", whole[:length])), expected)

@@ -5,7 +5,8 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from tests.workloads.training.cells import WORKLOADS, Bench
+from tests.workloads.studies import WORKLOADS
+from tests.workloads.training.cells import Bench
 from workloads.evaluation import measure
 from workloads.evaluation.flops import count_gflops
 

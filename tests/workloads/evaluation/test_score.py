@@ -10,7 +10,8 @@ from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 from orchestrator.contract import BadInput
-from tests.workloads.training.cells import WORKLOADS, Bench
+from tests.workloads.studies import WORKLOADS
+from tests.workloads.training.cells import Bench
 from workloads.data.generated import write_pairs
 from workloads.data.resize import resize_nearest
 from workloads.evaluation.boundaries import hd95, nsd

@@ -9,23 +9,21 @@ from pyarrow import parquet
 
 from orchestrator.contract import Attempt, Point
 from tests.orchestrator.aggregate.constructed import Kept, outcome
+from tests.workloads.studies import WORKLOADS
 from workloads.architectures import UGI_MODELS
 from workloads.gan.catalogue import GENERATORS
 from workloads.gan.report import PAPER
-from workloads.gan.workload import GAN
 from workloads.training.predictions import pack, save_predictions
-from workloads.ugi.workload import UGI
 
-WORKLOADS = {"gan": GAN, "ugi": UGI}
 GAN_DATASETS = list(PAPER.published["images"])
 CLASSES = ["polyp", "ulcer", "varices"]
 
 
 class Grid:
-    def __init__(self, folder, images=60, size=64, devices=4, seed=0):
+    def __init__(self, folder, images=60, size=64):
         self.folder, self.images, self.size = folder, images, size
-        self.random = np.random.default_rng(seed)
-        self.free_at = np.full(2 * devices, 1.8e9)  # two cells share each device
+        self.random = np.random.default_rng(0)
+        self.free_at = np.full(8, 1.8e9)  # two cells share each of four devices
         self.outcomes = []
 
     def _new_folder(self):

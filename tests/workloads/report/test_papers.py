@@ -6,7 +6,7 @@ from orchestrator.aggregate.report import write_csv_report
 from orchestrator.aggregate.stats.ranks import rank
 from orchestrator.contract import BadInput, Point
 from tests.orchestrator.aggregate.constructed import Kept, outcome, rows_of, study_of, tables_of
-from tests.workloads.report.grid import WORKLOADS
+from tests.workloads.studies import WORKLOADS
 from workloads.architectures import UGI_MODELS
 from workloads.gan import report as gan
 from workloads.ugi import report as ugi

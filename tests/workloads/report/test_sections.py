@@ -8,7 +8,8 @@ import pytest
 from orchestrator.aggregate.report import write_report
 from tests.orchestrator.aggregate.constructed import outcome, rows_of, study_of, tables_of
 from tests.orchestrator.aggregate.viewers import compile_latex, open_page
-from tests.workloads.report.grid import WORKLOADS, Grid
+from tests.workloads.report.grid import Grid
+from tests.workloads.studies import WORKLOADS
 from workloads.report import tiles
 
 

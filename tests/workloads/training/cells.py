@@ -4,21 +4,19 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-import pytest
 import torch
-from PIL import Image
 from torch import nn
 
 from orchestrator.contract import Cell, DatasetSpec
 from orchestrator.planning.files import LocalFiles
 from tests.support import FolderBuilder, MemoryRun
+from tests.workloads.data.fixtures import save
+from tests.workloads.studies import WORKLOADS
 from workloads.data.prepared import Prepared, load_split
 from workloads.gan.recipe import GanRecipe
 from workloads.gan.workload import GAN
 from workloads.ugi.recipe import UgiRecipe
-from workloads.ugi.workload import UGI
 
-WORKLOADS = {"gan": GAN, "ugi": UGI}
 RECIPES = {"gan": GanRecipe, "ugi": UgiRecipe}
 TINY = "tests.workloads.training.cells:tiny"
 
@@ -45,14 +43,9 @@ def write_squares(folder, count, *, seed=0, classes=("spot",), overlapping=False
             left = random.integers(16, 24) if overlapping else random.integers(2, 8) + 32 * channel
             mask[top : top + 22, left : left + 22] = 255
             image[mask > 0, channel] += 150
-            _save(mask, folder / "masks" / (name if len(classes) > 1 else "") / f"{seed}-{number}.png")
-        _save(image, folder / "images" / f"{seed}-{number}.png")
+            save(folder / "masks" / (name if len(classes) > 1 else "") / f"{seed}-{number}.png", mask)
+        save(folder / "images" / f"{seed}-{number}.png", image)
     return folder
-
-
-def _save(array, path):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(array).save(path)
 
 
 class Bench:
@@ -97,18 +90,3 @@ def distance(found, expected):
         torch.cat([each.detach().flatten().double() for each in side]) for side in (found, expected)
     )
     return float((found - expected).norm() / expected.norm())
-
-
-@pytest.fixture(scope="session")
-def bench(tmp_path_factory):
-    made = Bench(tmp_path_factory.mktemp("bench"))
-    made.add("squares", write_squares(made.root / "squares", 16))
-    made.add("few", write_squares(made.root / "few", 5, seed=1))
-    made.add("two", write_squares(made.root / "two", 16, seed=2, classes=("a", "b")), class_from="folder")
-    made.add(
-        "stacked",
-        write_squares(made.root / "stacked", 16, seed=3, classes=("a", "b"), overlapping=True),
-        class_from="folder",
-        overlapping=True,
-    )
-    return made

@@ -11,7 +11,8 @@ from safetensors.torch import load_file
 
 from orchestrator.contract import BadInput
 from tests.support import Interrupted
-from tests.workloads.training.cells import WORKLOADS, write_squares
+from tests.workloads.studies import WORKLOADS
+from tests.workloads.training.cells import write_squares
 from workloads.data.prepared import Prepared, load_split
 from workloads.training import bank, cells
 from workloads.training.predictions import load_predictions

@@ -7,7 +7,8 @@ import torch
 from torch import nn
 
 from tests.support import Interrupted
-from tests.workloads.training.cells import WORKLOADS, distance, tiny
+from tests.workloads.studies import WORKLOADS
+from tests.workloads.training.cells import distance, tiny
 from workloads.architectures import UGI_MODELS
 from workloads.training import bank, stepping
 from workloads.training.adam import Adam

@@ -18,7 +18,7 @@ pytest.importorskip("triton")
 INTERPRETED = "TRITON_INTERPRET" in os.environ
 DEVICE = "cpu" if INTERPRETED else "cuda"
 runnable = INTERPRETED or torch.cuda.is_available()
-kernel = pytest.mark.skipif(not runnable, reason="run by test_under_the_interpreter")
+kernel = (lambda test: test) if INTERPRETED else pytest.mark.gpu
 
 
 @pytest.mark.skipif(runnable, reason="the kernels run here")

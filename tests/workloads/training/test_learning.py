@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from tests.support import sample
-from tests.workloads.training.cells import WORKLOADS
+from tests.workloads.studies import WORKLOADS
 from workloads.training.stepping import SETTING
 
 

@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.workloads.training.cells import bench, distance  # noqa: F401
+from tests.workloads.training.cells import distance
 from workloads.training.adam import Adam
 from workloads.ugi.loss import dice_focal_loss
 
@@ -28,7 +28,7 @@ def test_the_loss_is_monais(seed, overlapping, scale, empty):
     torch.testing.assert_close(torch.autograd.grad(ours, logits), torch.autograd.grad(theirs, logits))
 
 
-def test_updates_and_rates_are_pytorchs(bench):  # noqa: F811
+def test_updates_and_rates_are_pytorchs(bench):
     recipe = bench.recipe(bench.cell("ugi", lr=0.01, weight_decay=0.3))
     (ours,) = recipe.optimizers
     twin = copy.deepcopy(ours.module)
@@ -45,7 +45,7 @@ def test_updates_and_rates_are_pytorchs(bench):  # noqa: F811
     assert distance(ours.params, twin.parameters()) < 1e-5
 
 
-def test_deep_supervision_trains_the_side_outputs(bench):  # noqa: F811
+def test_deep_supervision_trains_the_side_outputs(bench):
     losses = []
     for deep in (False, True):
         recipe = bench.recipe(bench.cell("ugi", "pranet", batch_size=2, deep_supervision=deep))
@@ -54,7 +54,7 @@ def test_deep_supervision_trains_the_side_outputs(bench):  # noqa: F811
     assert losses[1] > 2 * losses[0]
 
 
-def test_each_epoch_has_its_own_order_and_every_image_once(bench):  # noqa: F811
+def test_each_epoch_has_its_own_order_and_every_image_once(bench):
     recipe = bench.recipe(bench.cell("ugi", batch_size=4))
     first, again, second = (torch.cat(list(recipe.batches(epoch))) for epoch in (0, 0, 1))
     assert torch.equal(first, again) and not torch.equal(first[:, 0], second[:, 0])

@@ -2,7 +2,6 @@ import os
 import subprocess
 import sys
 import threading
-import time
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -14,9 +13,12 @@ from tests.support import FolderBuilder
 from workloads.weights import VMAMBA_TINY, weights_input
 from workloads.weights.checkpoints import RESNET50, VIT_BASE
 
+REQUESTS = []
+
 
 class Publisher(BaseHTTPRequestHandler):
     def do_GET(self):
+        REQUESTS.append(self.path)
         self.send_response(200 if self.path in ("/whole", "/cut") else 403)
         self.send_header("Content-Length", "100" if self.path == "/cut" else "7")
         self.end_headers()
@@ -81,10 +83,11 @@ except Exception as error:
     print(type(error).__name__, "torch" in sys.modules, error)
 """
     hub = {"HF_ENDPOINT": publisher, "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
-    start = time.monotonic()
+    hub["HF_HUB_OFFLINE"] = "0"  # or the publisher would not be asked at all
+    REQUESTS.clear()
     said = subprocess.check_output([sys.executable, "-c", script], env=os.environ | hub, text=True)
     assert said.startswith("Unavailable False") and "`weights: none`" in said
-    assert time.monotonic() - start < 20
+    assert len(REQUESTS) == 1, REQUESTS
 
 
 @pytest.mark.parametrize(

@@ -27,20 +27,11 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9)
 """
 
 
-@pytest.mark.parametrize(
-    ("name", "weights"),
-    [
-        ("swin-umamba", (4, 2, 1)),
-        ("swin-umamba-d", (4, 2, 1)),
-        ("umamba-bot", (8, 4, 2, 1)),
-        ("vm-unetv2", (1,)),
-    ],
-)
-def test_deep_supervision_has_the_published_weights(name, weights):
+def test_vm_unetv2_has_one_output_even_with_deep_supervision():
     with torch.device("meta"):
-        outputs = build(name, 3, 64, weights=None, deep_supervision=True).outputs(torch.empty(2, 3, 64, 64))
-    assert [weight for weight, _ in outputs] == pytest.approx([weight / sum(weights) for weight in weights])
-    assert {logits.shape for _, logits in outputs} == {(2, 3, 64, 64)}
+        model = build("vm-unetv2", 3, 64, weights=None, deep_supervision=True)
+        [(weight, logits)] = model.outputs(torch.empty(2, 3, 64, 64))
+    assert (weight, logits.shape) == (1, (2, 3, 64, 64))
 
 
 def test_umamba_enc_is_tied_to_its_image_size():

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from orchestrator.execution import notice
@@ -22,9 +24,11 @@ def test_it_acts_once_and_only_at_a_notice(service, monkeypatch, meanwhile):
     assert not acted
     service.notice = True
     assert wait_until(lambda: acted) == [notice.GRACE_SECONDS]
+    time.sleep(20 * notice.ASK_SECONDS)
+    assert acted == [notice.GRACE_SECONDS]
 
 
-def test_a_machine_that_is_already_going_starts_no_cell(service):
+def test_a_notice_already_out_is_acted_on_before_returning(service):
     service.notice, acted = True, []
     notice.on_spot_notice(acted.append)
     assert acted

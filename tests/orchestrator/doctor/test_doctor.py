@@ -10,7 +10,7 @@ from orchestrator.planning.sweep import Sweep
 from orchestrator.store.s3 import S3Blobs
 from tests.cluster.aws import STORE, mock_aws, shipped
 from tests.cluster.machines import ROOT
-from tests.services import Project, free_port
+from tests.services import free_port
 
 GRIDS = [{"workload": "gan", "models": ["unet"], "datasets": ["busi"]}]
 
@@ -44,11 +44,10 @@ def said_of(file, capsys, store=STORE):
     return findings.problems, capsys.readouterr().out
 
 
-def test_each_placeholder_is_listed_with_its_line(tmp_path):
-    project = Project(tmp_path)
+def test_each_placeholder_is_listed_with_its_line(project):
     project.call("init", "cluster")
     said = project.call("doctor", "sweep.py", status=1) + project.call("doctor", "ssh.yaml", status=1)
-    line = next(n for n, text in enumerate((tmp_path / "cluster.yaml").open(), 1) if "YOUR_AMI" in text)
+    line = next(n for n, text in enumerate((project.folder / "cluster.yaml").open(), 1) if "YOUR_AMI" in text)
     assert f"cluster.yaml:{line}: replace YOUR_AMI" in said
     for name in ("ACCOUNT", "SECURITY_GROUP", "HEAD_IP", "USER"):
         assert f"YOUR_{name}" in said
@@ -112,8 +111,7 @@ def test_a_missing_bucket_a_careless_server_and_a_silent_tracker_are_found(capsy
     assert "pa55" not in said
 
 
-def test_each_model_takes_a_few_steps_and_the_sweep_keeps_no_trace(tmp_path):
-    project = Project(tmp_path)
+def test_each_model_takes_a_few_steps_and_the_sweep_keeps_no_trace(project):
     project.write("mine.py", WORKLOAD)
     project.write("data/x.txt", "x")
     grid = {
@@ -134,4 +132,4 @@ def test_each_model_takes_a_few_steps_and_the_sweep_keeps_no_trace(tmp_path):
     marks = {line.split()[1]: line.split()[0] for line in said.splitlines() if "mine:train/" in line}
     assert list(marks.values()) == ["ok", "FAIL", "ok", "FAIL"], said
     assert all(text in said for text in ("wrong shapes", "seen by broken", "5 cells blocked", "3 problems"))
-    assert [path.name for path in (tmp_path / "runs").iterdir()] == ["format.json"]
+    assert [path.name for path in (project.folder / "runs").iterdir()] == ["format.json"]

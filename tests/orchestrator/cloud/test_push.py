@@ -12,7 +12,7 @@ from orchestrator.scheduling.display import Display
 from orchestrator.search.trials import plan_search
 from tests.cluster.aws import STORE, mock_aws
 from tests.cluster.project import write_project, write_sweep
-from tests.cluster.studies import write_pictures
+from workloads.data.generated import write_pairs
 
 
 @pytest.fixture
@@ -36,9 +36,10 @@ def on_head(file, head):
 
 def test_the_head_plans_the_same_cells_from_pushed_pictures_and_weights(aws, tmp_path):
     laptop = tmp_path / "laptop"
-    write_pictures(tmp_path / "far away")
-    write_pictures(laptop / "listed", seed=1)
-    rows = "".join(f"../listed/images/{n}.png,../listed/masks/{n}.png\n" for n in range(8))
+    write_pairs(tmp_path / "far away", 8)
+    write_pairs(laptop / "listed", 8, seed=1)
+    names = sorted(path.name for path in laptop.glob("listed/images/*"))
+    rows = "".join(f"../listed/images/{name},../listed/masks/{name}\n" for name in names)
     (laptop / "lists").mkdir()
     (laptop / "lists/all.csv").write_text(f"image,mask\n{rows}")
     shutil.make_archive(laptop / "zipped", "zip", tmp_path / "far away")

@@ -1,1 +1,0 @@
-from tests.workloads.training.cells import bench  # noqa: F401
