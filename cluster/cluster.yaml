@@ -17,7 +17,7 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: YOUR_ACCOUNT.dkr.ecr.us-east-1.amazonaws.com/foldsweep:0.1.0   # built from the Dockerfile
+  image: YOUR_ACCOUNT.dkr.ecr.us-east-1.amazonaws.com/foldsweep:0.1.1   # built from the Dockerfile
   container_name: foldsweep
   run_options:
     - --init
