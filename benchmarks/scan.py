@@ -13,10 +13,12 @@ import torch
 from torch.nn.functional import softplus
 
 from tests.workloads.ugi.scan.recurrence import MODEL_SHAPES, recurrence, run_backend, with_gradients
+from workloads.allocator import keeping_freed_memory
 from workloads.ugi.scan import backend_in_use, backends, selective_scan
 from workloads.ugi.scan.operands import random_operands, walks
 
 
+@keeping_freed_memory()  # as a cell does; it helps the loops too
 def cpu_ms(run):
     """The best of three runs in processor time, or of fewer once they have taken 20 seconds."""
     times = []
