@@ -1,5 +1,6 @@
 """The checks that all 20 models inherit."""
 
+from copy import deepcopy
 from dataclasses import asdict
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from workloads.gan.generators import build_generator
 from workloads.gan.params import GanParams
 from workloads.training.network import Card
 from workloads.training.saved import build_network, load_predictor, save_network
+from workloads.training.winograd import use_winograd
 from workloads.ugi.params import UgiParams
 
 SIZE, CLASSES = 64, 3
@@ -163,7 +165,10 @@ class TestSmall:
         save_network(network, tmp_path, [])
         loaded = load_predictor(tmp_path, "cpu")
         (tmp_path / "weights.safetensors").unlink()
-        torch.testing.assert_close(loaded.probabilities(pictures), expected, rtol=0, atol=2e-5)
+        found = loaded.probabilities(pictures)
+        torch.testing.assert_close(found, expected, rtol=0, atol=2e-5)
+        use_winograd(alike := deepcopy(network))  # as a loaded one does, which rounds differently
+        assert found.isfinite().all() and torch.equal(found, alike.probabilities(pictures))
 
 
 @pytest.mark.parametrize("name", LOSS_WEIGHTS)
